@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(kiln VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KILN_WERROR "Treat warnings in Kiln's sources as errors" OFF)
+option(KILN_BUILD_TESTS "Build the tests, the examples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+set(KILN_ENVIRONMENT "" CACHE PATH "The conda environment that holds the dependencies, if any")
+set(KILN_PEERS "" CACHE PATH "The conda environment that holds the benchmark's peer libraries, if any")
+
+include(cmake/Targets.cmake)
+
+# The core is one shared library; each module adds its own sources and headers.
+add_library(kiln SHARED)
+add_library(kiln::kiln ALIAS kiln)
+kiln_set_up_target(kiln)
+find_package(fmt REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+target_compile_features(kiln PUBLIC cxx_std_20)
+target_compile_options(kiln PRIVATE -fno-semantic-interposition)
+target_link_options(kiln PRIVATE LINKER:-Bsymbolic-functions)
+target_include_directories(kiln SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(kiln PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+set_target_properties(kiln PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+add_custom_target(kiln-plugins)
+add_custom_target(kiln-product)
+add_dependencies(kiln-product kiln kiln-plugins)
+
+add_subdirectory(ir)
+add_subdirectory(compiler)
+add_subdirectory(runtime)
+add_subdirectory(stdlib)
+add_subdirectory(backends/cpu)
+add_subdirectory(backends/cuda)
+add_subdirectory(backends/vulkan)
+add_subdirectory(backends/interpreter)
+add_subdirectory(tools/kiln)
+if(KILN_BUILD_TESTS)
+  add_subdirectory(tools/bench)
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()
+
+include(cmake/Package.cmake)
