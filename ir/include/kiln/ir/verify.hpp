@@ -1,0 +1,14 @@
+// The rules of a well-formed function. Those about uniform control flow need an analysis, and are the compiler's.
+#pragma once
+
+#include "kiln/ir/function.hpp"
+
+namespace kiln::ir {
+
+/// Checks one instruction against its row of the op table.
+void check_types(const Function& function, const Instruction& instruction);
+
+/// Checks types, the visibility of values, the places of jumps and roles, and the limit on nesting.
+void verify(const Function& function);
+
+}  // namespace kiln::ir
