@@ -1,0 +1,7 @@
+// All of Kiln: the kernel language, the client and the library.
+#pragma once
+
+#include "kiln/compiler/dsl.hpp"
+#include "kiln/runtime/client.hpp"
+#include "kiln/stdlib/copy.hpp"
+#include "kiln/stdlib/matmul.hpp"
