@@ -16,6 +16,7 @@ std::string_view to_string(Feature feature) {
                                                                  "clusters",
                                                                  "roles",
                                                                  "role_mma",
+                                                                 "ieee_arithmetic",
                                                                  "f16_arithmetic",
                                                                  "bf16_arithmetic",
                                                                  "f16_casts",

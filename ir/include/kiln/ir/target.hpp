@@ -26,6 +26,7 @@ enum class Feature : u8 {
   role_mma,  // asynchronous matrix products by 128 threads, from shared memory
 
   // The pipeline expresses these in other ops for a target that lacks them.
+  ieee_arithmetic,    // fma is fused, / and sqrt are correctly rounded, and subnormals are kept
   f16_arithmetic,     // add, sub, mul and fma
   bf16_arithmetic,    // add, sub, mul and fma
   f16_casts,          // to and from f32
