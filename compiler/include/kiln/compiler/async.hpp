@@ -10,6 +10,8 @@
 //   full.wait(0, 0);
 #pragma once
 
+#include <span>
+
 #include "kiln/compiler/control.hpp"
 #include "kiln/compiler/spec.hpp"
 #include "kiln/compiler/view.hpp"
@@ -134,6 +136,8 @@ class RoleAccumulator {
   static void wait(std::span<const RoleAccumulator> accumulators, int pending = 0, Site site = Site::here());
 
  private:
+  static std::vector<Handle> slots_of(std::span<const RoleAccumulator> accumulators);
+
   Var<Dyn> sums_;
 };
 

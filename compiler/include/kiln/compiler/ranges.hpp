@@ -36,8 +36,8 @@ class Ranges {
   Interval operand(ir::Value instruction, int operand) const { return facts_[instruction].operands[operand]; }
   /// Whether an add, sub, mul or shl, or a loop's counter plus its step, is known to fit its type.
   bool never_wraps(ir::Value instruction) const { return facts_[instruction].never_wraps; }
-  /// The bytes, a power of two, that the address of an element of `array` at `offset` is aligned to.
-  int alignment(const ir::Function& function, ir::Value array, ir::Value offset) const;
+  /// The bytes, a power of two, that an access's address is aligned to. The offset is the operand after the array.
+  int alignment(const ir::Function& function, ir::Value access, int array_operand = 0) const;
 
  private:
   class Solver;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <utility>
 #include <vector>
 
@@ -147,8 +148,12 @@ class Var : public Typed<T> {
     detail::write_slot(this->handle_, value);
     return *this;
   }
-  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it reads the slot, then writes it.
-  Var& operator=(const Var& other) { return *this = Operand(other, Site{}); }
+  // A plain copy assignment would tie with the one above for whatever converts to a Var. These two take only a Var.
+  template <std::same_as<Var> Same>
+  Var& operator=(const Same& other) {
+    return *this = Operand(other, Site{});
+  }
+  Var& operator=(const volatile Var&) = delete;
 
   /// Reads the variable.
   Handle handle(Site site = Site::here()) const { return detail::read_slot(this->handle_, site); }

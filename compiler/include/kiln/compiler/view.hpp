@@ -89,8 +89,8 @@ class AnyView {
   /// A hint to bring an element into the cache of that level. Any index is safe.
   void prefetch(const Index& index, int level = 1) const;
 
-  /// The array, offset and bounds behind one element, for ops that take memory as an operand.
-  detail::Place place(const Index& index) const;
+  /// The array, offset and bounds behind `count` consecutive elements, for ops that take memory as an operand.
+  detail::Place place(const Index& index, int count = 1, const Operand& wanted = true) const;
 
  protected:
   Handle load(const Operand& condition, const Index& index, int lanes, const std::optional<Operand>& fill,
