@@ -83,6 +83,7 @@ class Marker {
  public:
   virtual ~Marker() = default;
 
+  /// Once it is reached, the host can see what the commands before it wrote to host memory.
   virtual bool is_reached() = 0;
   virtual void wait() = 0;
   /// Device time. Both must have been made with `Timing::on`, and reached.

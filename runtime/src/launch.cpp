@@ -1,0 +1,174 @@
+#include "launch.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "kiln/ir/arguments.hpp"
+#include "tensor_state.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// Along one axis. Global ids then still fit an i64.
+constexpr i64 most_groups = i64{1} << 50;
+
+/// The tightest of three bounds, so that few grids need a recording of their own.
+i64 bound_groups(i64 groups, int group_size, i64 limit) {
+  const i64 narrow = std::min<i64>(std::numeric_limits<i32>::max() / group_size, limit);
+  return groups <= narrow ? narrow : groups <= limit ? limit : most_groups;
+}
+
+/// Writes a spec's kind and fields, with no padding.
+char* append_spec(char* key, const ArgumentSpec& spec) {
+  *key++ = static_cast<char>(spec.index());
+  return std::visit(
+      [&]<class Spec>(const Spec& fields) {
+        static_assert(std::has_unique_object_representations_v<Spec>);
+        std::memcpy(key, &fields, sizeof fields);
+        return key + sizeof fields;
+      },
+      spec);
+}
+
+}  // namespace
+
+Launch::Launch(const Client& client, const Call& call, const Grid& grid)
+    : call_(call), client(client), context(client.stream().context), grid(grid) {
+  arguments.reserve(48);
+  key.reserve(1000);
+}
+
+bool Launch::finish_binding() {
+  describe_grid();
+  const bool exclusive = !has_overlap();
+  for (BoundArgument& argument : arguments) {
+    if (auto* tensor = std::get_if<TensorSpec>(&argument.spec)) tensor->exclusive = exclusive;
+  }
+  return std::ranges::min(grid.groups.axes) > 0;
+}
+
+void Launch::describe_grid() {
+  const Target& target = context.target;
+  const auto groups = std::span(grid.groups.axes).first(grid.groups.rank);
+  const auto sides = std::span(grid.group_size.axes).first(grid.group_size.rank);
+  if (std::ranges::min(groups) < 0 || std::ranges::min(sides) < 1) {
+    refuse(ErrorKind::invalid_argument, "there is no grid of {} groups of {} threads", fmt::join(groups, " x "),
+           fmt::join(sides, " x "));
+  }
+  i64 threads = 1;
+  for (std::size_t axis = 0; axis < sides.size(); ++axis) {
+    if (sides[axis] > target.max_group_size || (threads *= sides[axis]) > target.max_group_size) {
+      refuse(ErrorKind::unsupported, "a group of {} threads is past the limit of {} on {}", fmt::join(sides, " x "),
+             target.max_group_size, context.name);
+    }
+    grid_spec.group_shape[axis] = static_cast<int>(sides[axis]);
+  }
+  for (std::size_t axis = 0; axis < groups.size(); ++axis) {
+    if (groups[axis] > most_groups)
+      refuse(ErrorKind::unsupported, "{} groups are past the limit of 2^50", groups[axis]);
+    grid_spec.max_groups[axis] = bound_groups(groups[axis], grid_spec.group_shape[axis], target.max_groups[axis]);
+  }
+}
+
+bool Launch::has_overlap() const {
+  for (const BoundArgument& written : arguments) {
+    if (!written.writable) continue;
+    for (const BoundArgument& other : arguments) {
+      if (other.tensor != nullptr && &other != &written && written.tensor->overlaps(*other.tensor)) return true;
+    }
+  }
+  return false;
+}
+
+const ReadyKernel& Launch::find_kernel(bool has_key) {
+  if (!has_key) return context.kernels.find(record_call());
+
+  const std::size_t start = key.size();
+  key.resize(start + sizeof grid_spec + arguments.size() * (1 + sizeof(ArgumentSpec)));
+  char* end = key.data() + start;
+  const auto append = [&](const auto& axes) {
+    std::memcpy(end, axes.data(), sizeof axes);
+    end += sizeof axes;
+  };
+  append(grid_spec.group_shape);
+  append(grid_spec.max_groups);
+  for (const BoundArgument& argument : arguments) end = append_spec(end, argument.spec);
+  return context.kernels.find(digest({key.data(), end}), [&] { return record_call(); });
+}
+
+ir::Function Launch::record_call() const {
+  std::vector<ArgumentSpec> specs;
+  specs.reserve(arguments.size());
+  for (const BoundArgument& argument : arguments) specs.push_back(argument.spec);
+  ++context.kernels.recordings;
+  const Kernel kernel{call_.name(), [&](Arguments& taken) { call_.record(taken); }};
+  return record(kernel, specs, grid_spec, context.target);
+}
+
+void Launch::check_clusters(const ReadyKernel& kernel) const {
+  const std::array<i64, 3>& groups = grid.groups.axes;
+  if (groups[0] % kernel.cluster_size != 0) {
+    refuse(ErrorKind::invalid_argument, "{} groups along x are not whole clusters of {}", groups[0],
+           kernel.cluster_size);
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (groups[axis] <= context.target.max_groups[axis]) continue;
+    refuse(ErrorKind::unsupported, "{} groups are past the limit of {}, and a grid of clusters cannot be split",
+           groups[axis], context.target.max_groups[axis]);
+  }
+}
+
+void Launch::run(const ReadyKernel& kernel) {
+  if (kernel.cluster_size > 1) check_clusters(kernel);
+  if (kernel.module == nullptr) return;
+  Stream& stream = client.stream();
+
+  std::pmr::vector<Access> accesses(&arena_);
+  std::pmr::vector<Dispatch::Use> uses(&arena_);
+  accesses.reserve(arguments.size());
+  uses.reserve(arguments.size() + 2);
+  for (const BoundArgument& argument : arguments) {
+    if (argument.tensor == nullptr || argument.tensor->region.bytes == 0) continue;
+    accesses.push_back({&argument.tensor->storage.block, argument.writable});
+    uses.push_back({argument.tensor->region, argument.writable});
+  }
+  PackingInputs inputs{*context.device, arguments, nullptr, kernel.id, {}, grid.groups.axes};
+  if (kernel.plan.has_reports) {
+    inputs.reports = &stream.reports();
+    uses.push_back({inputs.reports->counters(), true});
+    uses.push_back({inputs.reports->log(), true});
+  }
+  auto* block = static_cast<std::byte*>(arena_.allocate(kernel.plan.bytes + sizeof(u64), ir::tile_map_alignment));
+  Dispatch dispatch{kernel.module, {}, {block, block + kernel.plan.bytes}, uses};
+
+  stream.submit(accesses, [&](Queue& queue) {
+    stream.launches.store(stream.launches.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    // A grid within the device's limits is one part.
+    const std::array<i64, 3>&all = inputs.all_groups, &limit = context.target.max_groups;
+    std::array<i64, 3>& first = inputs.first_group;
+    for (first[2] = 0; first[2] < all[2]; first[2] += limit[2]) {
+      for (first[1] = 0; first[1] < all[1]; first[1] += limit[1]) {
+        for (first[0] = 0; first[0] < all[0]; first[0] += limit[0]) {
+          for (int axis = 0; axis < 3; ++axis) dispatch.groups[axis] = std::min(all[axis] - first[axis], limit[axis]);
+          pack(kernel.plan, inputs, block);
+          queue.launch(dispatch);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace kiln::detail
+
+namespace kiln {
+
+void Client::launch(const detail::Call& call, const Grid& grid) const {
+  detail::Launch launch(*this, call, grid);
+  Binder binder(launch);
+  const bool has_key = call.bind(binder);
+  if (launch.finish_binding()) launch.run(launch.find_kernel(has_key));
+}
+
+}  // namespace kiln

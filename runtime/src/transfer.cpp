@@ -1,0 +1,121 @@
+// Moves elements between the host and a tensor: in place where the host can reach the memory, and otherwise through
+// pinned blocks, two at a time, so that the host's copy of one overlaps the device's copy of the other.
+
+#include <cstring>
+
+#include "context.hpp"
+#include "kiln/compiler/threads.hpp"
+#include "kiln/ir/fail.hpp"
+#include "tensor_state.hpp"
+
+namespace kiln {
+namespace {
+
+using detail::Block;
+using detail::Stream;
+using detail::TensorState;
+
+constexpr i64 chunk_bytes = 4 << 20;
+
+void move_elements(In<Dyn> from, Out<Dyn> to) {
+  const Val i = global_id();
+  when(i < to.size(), [&] { to[i] = from[i]; });
+}
+
+void move_on_device(const Tensor& from, const Tensor& to) {
+  const DType bits = unsigned_of_size(size_of(from.dtype()));
+  to.client().launch<move_elements>(Grid::cover(to.size()), from.bitcast(bits), to.bitcast(bits));
+}
+
+/// Appends the view's elements to `to`. `element_0` is where its first one lies on the host.
+std::byte* gather(const std::byte* element_0, const Layout& view, int axis, i64 element, std::byte* to) {
+  const bool is_dense_row = axis == view.rank() - 1 && view.strides()[axis] == 1;
+  if (axis == view.rank() || is_dense_row) {
+    const i64 bytes = is_dense_row ? view.shape()[axis] * element : element;
+    std::memcpy(to, element_0, bytes);
+    return to + bytes;
+  }
+  for (i64 i = 0; i < view.shape()[axis]; ++i) {
+    to = gather(element_0 + i * view.strides()[axis] * element, view, axis + 1, element, to);
+  }
+  return to;
+}
+
+void download_footprint(const TensorState& tensor, std::byte* to) {
+  Stream& stream = tensor.client.stream();
+  const auto start_chunk = [&](i64 done) -> std::shared_ptr<Block> {
+    const i64 bytes = std::min(chunk_bytes, tensor.region.bytes - done);
+    if (bytes <= 0) return nullptr;
+    std::shared_ptr<Block> chunk = stream.context.staging.take(bytes, stream);
+    stream.copy(tensor.storage.block, tensor.region.offset + done, chunk, 0, bytes);
+    return chunk;
+  };
+  std::shared_ptr<Block> chunk = start_chunk(0);
+  for (i64 done = 0; chunk; done += chunk_bytes) {
+    stream.synchronize();
+    std::shared_ptr<Block> next = start_chunk(done + chunk_bytes);
+    std::memcpy(to + done, chunk->memory->host, std::min(chunk_bytes, tensor.region.bytes - done));
+    chunk = std::move(next);
+  }
+}
+
+void upload_footprint(const TensorState& tensor, const std::byte* from) {
+  Stream& stream = tensor.client.stream();
+  std::array<std::shared_ptr<Block>, 2> chunks;
+  for (i64 done = 0; done < tensor.region.bytes; done += chunk_bytes) {
+    const i64 bytes = std::min(chunk_bytes, tensor.region.bytes - done);
+    std::shared_ptr<Block>& chunk = chunks[done / chunk_bytes % 2];
+    if (!chunk) chunk = stream.context.staging.take(bytes, stream);
+    chunk->wait_until_idle();
+    std::memcpy(chunk->memory->host, from + done, bytes);
+    stream.copy(chunk, 0, tensor.storage.block, tensor.region.offset + done, bytes);
+  }
+}
+
+}  // namespace
+
+void Tensor::read_bytes(void* to) const {
+  const TensorState& tensor = *state_;
+  Stream& stream = tensor.client.stream();
+  if (stream.context.is_dry_run()) fail(ErrorKind::unsupported, "the tensors of a dry run have no values to read");
+  if (size() == 0) return stream.synchronize();
+
+  const i64 element = size_of(dtype());
+  const auto gather_from = [&](const std::byte* footprint) {
+    gather(footprint + (tensor.address - tensor.first_byte), layout().merged(), 0, element,
+           static_cast<std::byte*>(to));
+  };
+  if (const std::byte* host = tensor.region.memory->host) {
+    stream.submit(std::array{detail::Access{&tensor.storage.block, false}}, [](Queue&) {});
+    stream.synchronize();
+    gather_from(host + tensor.region.offset);
+  } else if (is_contiguous()) {
+    download_footprint(tensor, static_cast<std::byte*>(to));
+  } else if (tensor.region.bytes > chunk_bytes + 2 * size() * element) {
+    const Tensor packed = tensor.client.empty(dtype(), shape());
+    move_on_device(*this, packed);
+    packed.read_bytes(to);
+  } else {
+    const auto footprint = std::make_unique_for_overwrite<std::byte[]>(tensor.region.bytes);
+    download_footprint(tensor, footprint.get());
+    gather_from(footprint.get());
+  }
+}
+
+void Tensor::write_bytes(const void* from) const {
+  const TensorState& tensor = *state_;
+  if (size() == 0 || tensor.client.stream().context.is_dry_run()) return;
+  if (layout().overlaps_itself()) {
+    fail(ErrorKind::invalid_argument, "cannot write to shape {} with strides {}: it overlaps itself", shape(),
+         strides());
+  }
+  if (!is_contiguous()) {
+    move_on_device(tensor.client.upload_bytes(from, dtype(), shape()), *this);
+  } else if (std::byte* host = tensor.region.memory->host; host != nullptr && tensor.storage.block->is_idle()) {
+    std::memcpy(host + tensor.region.offset, from, tensor.region.bytes);
+  } else {
+    upload_footprint(tensor, static_cast<const std::byte*>(from));
+  }
+}
+
+}  // namespace kiln
