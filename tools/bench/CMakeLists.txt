@@ -1,0 +1,15 @@
+find_package(CLI11 QUIET)
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(NOT CLI11_FOUND OR NOT OpenMP_CXX_FOUND)
+  message(STATUS "Kiln: skipping the benchmark, which needs CLI11 and OpenMP")
+  return()
+endif()
+
+kiln_find_sources(sources)
+list(FILTER sources EXCLUDE REGEX "/peers/[^/]*$")
+kiln_add_program(kiln-bench ${sources})
+target_include_directories(kiln-bench PRIVATE .)
+target_link_libraries(kiln-bench PRIVATE CLI11::CLI11 fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_subdirectory(peers)

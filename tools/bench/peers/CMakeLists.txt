@@ -1,0 +1,45 @@
+# Each peer is the module `libkiln-peer-NAME.so`, built if its library is found.
+
+# kiln_add_peer(NAME HEADER file LIBRARIES names...) builds NAME.cpp.
+function(kiln_add_peer name)
+  cmake_parse_arguments(PARSE_ARGV 1 peer "" "HEADER" "LIBRARIES")
+  set(roots ${KILN_PEERS} ${KILN_PEERS}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux $ENV{MKLROOT} /usr/local/cuda)
+  find_path(headers ${peer_HEADER} NO_CACHE HINTS ${roots} PATH_SUFFIXES include include/eigen3 eigen3 ${name})
+  set(found ${headers})
+  foreach(wanted IN LISTS peer_LIBRARIES)
+    unset(library)
+    find_library(library ${wanted} NO_CACHE HINTS ${roots} PATH_SUFFIXES lib lib64 stubs lib/stubs lib64/stubs)
+    list(APPEND found ${library})
+  endforeach()
+  if(found MATCHES NOTFOUND)
+    message(STATUS "Kiln: the benchmark goes without the peer ${name}")
+    return()
+  endif()
+  list(POP_FRONT found)
+
+  set(target kiln-peer-${name})
+  add_library(${target} MODULE ${name}.cpp)
+  kiln_set_up_target(${target})
+  target_include_directories(${target} SYSTEM PRIVATE ${headers})
+  target_link_libraries(${target} PRIVATE kiln fmt::fmt OpenMP::OpenMP_CXX ${found})
+  # A module that is carried to a GPU machine finds the toolkit there.
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden BUILD_RPATH /usr/local/cuda/lib64)
+  add_dependencies(kiln-bench ${target})
+endfunction()
+
+kiln_add_peer(memcpy HEADER string.h)
+kiln_add_peer(openblas HEADER openblas_config.h LIBRARIES openblas)
+kiln_add_peer(mkl HEADER mkl.h LIBRARIES mkl_rt)
+kiln_add_peer(onednn HEADER dnnl.hpp LIBRARIES dnnl)
+kiln_add_peer(libxsmm HEADER libxsmm.h LIBRARIES xsmm)
+kiln_add_peer(eigen HEADER Eigen/Core)
+kiln_add_peer(cuda HEADER cuda.h LIBRARIES cuda)
+kiln_add_peer(cublas HEADER cublasLt.h LIBRARIES cublas cublasLt cuda)
+
+if(TARGET kiln-peer-eigen)
+  # GCC 12 warns of its own AVX-512 headers once they are inlined.
+  target_compile_options(kiln-peer-eigen PRIVATE -march=native -ffp-contract=fast -Wno-maybe-uninitialized -Wno-uninitialized)
+endif()
+if(TARGET kiln-peer-libxsmm)
+  set_target_properties(kiln-peer-libxsmm PROPERTIES CXX_EXTENSIONS ON)
+endif()
