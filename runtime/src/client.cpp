@@ -79,6 +79,8 @@ double Client::time(const std::function<void()>& enqueue) const {
 
 Client Client::new_stream() const { return stream_->context.open_stream(); }
 
+void* Client::native_stream() const { return stream_->native_handle(); }
+
 bool operator==(const Client& a, const Client& b) { return &a.stream_->context == &b.stream_->context; }
 
 }  // namespace kiln

@@ -41,6 +41,8 @@ class Stream {
   /// Waits, and leaves errors for `synchronize`.
   void wait_until(u64 ticket);
 
+  void* native_handle() { return queue_->native_handle(); }
+
   /// Made when a kernel first needs them.
   const ReportBuffers& reports();
 

@@ -114,6 +114,8 @@ class Client {
 
   /// Another stream of this device. Work on a tensor that both use is ordered as it was issued.
   Client new_stream() const;
+  /// The driver's own handle of this stream, such as a CUstream; null if the backend has none.
+  void* native_stream() const;
 
   /// Whether the two can use each other's tensors; they may be different streams.
   friend bool operator==(const Client&, const Client&);
