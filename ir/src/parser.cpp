@@ -17,20 +17,6 @@ std::optional<T> read_whole(std::string_view text, Base... base) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
-/// A number in decimal, or its bits in hexadecimal.
-std::optional<Scalar> read_number(std::string_view text, DType dtype) {
-  const auto as_literal = [&](auto number) { return number ? Scalar(*number).as_literal(dtype) : std::nullopt; };
-  if (text.starts_with("0x")) {
-    const auto bits = read_whole<u64>(text.substr(2), 16);
-    return bits && Scalar(dtype, *bits).bits == *bits ? std::optional(Scalar(dtype, *bits)) : std::nullopt;
-  }
-  if (dtype == DType::boolean)
-    return text == "true" || text == "false" ? std::optional(Scalar(text == "true")) : std::nullopt;
-  if (dtype == DType::f32) return as_literal(read_whole<float>(text));
-  if (is_float(dtype)) return as_literal(read_whole<double>(text));
-  return text.starts_with('-') ? as_literal(read_whole<i64>(text)) : as_literal(read_whole<u64>(text));
-}
-
 class Parser {
  public:
   Parser(std::string_view text, std::string_view file_name) : lexer_(text, intern(file_name)) {}
@@ -196,7 +182,7 @@ class Parser {
     const DType dtype = instruction.op == Op::swizzle ? DType::i64 : instruction.type.dtype;
     while (at_immediate()) {
       const Token token = lexer_.take();
-      const std::optional<Scalar> number = read_number(token.text, dtype);
+      const std::optional<Scalar> number = parse_number(token.text, dtype);
       if (!number) lexer_.expected(token, fmt::format("a number that fits {}", dtype));
       instruction.immediates.push_back(static_cast<i64>(number->bits));
     }
@@ -233,6 +219,19 @@ class Parser {
 };
 
 }  // namespace
+
+std::optional<Scalar> parse_number(std::string_view text, DType dtype) {
+  const auto as_literal = [&](auto number) { return number ? Scalar(*number).as_literal(dtype) : std::nullopt; };
+  if (text.starts_with("0x")) {
+    const auto bits = read_whole<u64>(text.substr(2), 16);
+    return bits && Scalar(dtype, *bits).bits == *bits ? std::optional(Scalar(dtype, *bits)) : std::nullopt;
+  }
+  if (dtype == DType::boolean)
+    return text == "true" || text == "false" ? std::optional(Scalar(text == "true")) : std::nullopt;
+  if (dtype == DType::f32) return as_literal(read_whole<float>(text));
+  if (is_float(dtype)) return as_literal(read_whole<double>(text));
+  return text.starts_with('-') ? as_literal(read_whole<i64>(text)) : as_literal(read_whole<u64>(text));
+}
 
 Function parse(std::string_view text, std::string_view file_name) {
   if (text.size() > max_text_bytes) {

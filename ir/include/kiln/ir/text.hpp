@@ -19,6 +19,9 @@ std::string print(const Function& function, Sites sites = Sites::omit);
 /// Reads and verifies a function. An instruction that names no site has its own line of `file_name` as its site.
 Function parse(std::string_view text, std::string_view file_name = "<text>");
 
+/// A number in decimal, or its bits in hexadecimal, if the type holds it.
+std::optional<Scalar> parse_number(std::string_view text, DType dtype);
+
 /// Equal for functions that print alike.
 Digest digest(const Function& function, Sites sites = Sites::omit);
 
