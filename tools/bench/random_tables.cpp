@@ -114,7 +114,8 @@ Table random_copies(u64 seed) {
     make.add("flat", "flat", Copy{dtype, dtype, Layout({count}, {1}, is_aligned ? 0 : make.between(1, 7))});
   }
   for (int i = 0; i < 8; ++i) {
-    const DType from = make.one_of({DType::u8, DType::i32, DType::i64, DType::f16, DType::bf16, DType::f32, DType::f64});
+    const DType from =
+        make.one_of({DType::u8, DType::i32, DType::i64, DType::f16, DType::bf16, DType::f32, DType::f64});
     DType to = from;
     while (to == from) to = make.one_of({DType::i8, DType::i32, DType::e4m3, DType::f16, DType::bf16, DType::f32});
     make.add("cast", "cast", Copy{from, to, Layout::row_major({make.between(40'000'000, 70'000'000)})});
@@ -134,7 +135,8 @@ Table random_products(u64 seed) {
   const auto add_half = [&](const std::string& group, std::array<i64, 4> sizes) {
     make.add_product(group, make.half(), sizes);
   };
-  for (const i64 most : {2048, 4096, 4096, 8192, 8192, 8192, 12288}) add_half("dense", {1, side(most), side(most), side(most)});
+  for (const i64 most : {2048, 4096, 4096, 8192, 8192, 8192, 12288})
+    add_half("dense", {1, side(most), side(most), side(most)});
   add_half("dense", {make.between(8, 64), side(2048), side(2048), make.multiple_of(64, 64, 256)});
   for (const i64 most : {2, 16, 64}) add_half("skinny", {1, make.between(1, most), side(16384), side(16384)});
   add_half("skinny", {1, make.multiple_of(64, 64, 256), make.multiple_of(64, 64, 256), side(262144)});
@@ -150,7 +152,8 @@ Table random_products(u64 seed) {
   make.add_product("f32", DType::f32, {1, make.between(500, 2000), make.between(500, 2000), make.between(500, 2000)});
   make.add_product("f32", DType::f32, {1, make.between(1, 16), side(8192), side(8192)});
   make.add_product("other", DType::f64, {1, side(3072), side(3072), side(3072)});
-  for (const DType in : {DType::i8, DType::e4m3}) make.add_product("other", in, {1, side(8192), side(8192), side(8192)});
+  for (const DType in : {DType::i8, DType::e4m3})
+    make.add_product("other", in, {1, side(8192), side(8192), side(8192)});
   make.add_product("complex", DType::f32, {1, side(3072), side(3072), side(3072)});
   return make.table;
 }

@@ -14,7 +14,7 @@ bool is_cuda(const Client& client) { return client.target().backend == "cuda"; }
 
 Client client_for_peers_of(const Client& client) {
   if (is_cuda(client) || client.target().backend == "cpu") return client;
-  const bool is_nvidia = client.info().description.find("NVIDIA") != std::string::npos;
+  const bool is_nvidia = client.description().find("NVIDIA") != std::string::npos;
   return Client(is_nvidia ? "cuda" : "cpu");
 }
 
@@ -51,7 +51,7 @@ Session::Session(const Options& options)
       timer_(options.budget.value_or(runs_on_host(client_) ? 0.4 : 0.06)),
       report_(options.tsv),
       plain_copier_(open_peer(is_cuda(peer_client_) ? "cuda" : "memcpy", peer_client_)) {
-  fmt::print(stderr, "kiln-bench: Kiln on {} ({}), peers on {}\n", client_.name(), client_.info().description,
+  fmt::print(stderr, "kiln-bench: Kiln on {} ({}), peers on {}\n", client_.name(), client_.description(),
              peer_client_.name());
 }
 

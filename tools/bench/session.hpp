@@ -33,7 +33,7 @@ struct Options {
 struct Entry {
   Contender contender;
   std::function<std::string()> find_fault;  // what is wrong with the output of a run; empty if nothing is
-  std::function<void()> poison;    // spoils the output before a run that is judged; may be left out
+  std::function<void()> poison;             // spoils the output before a run that is judged; may be left out
 };
 
 class Session {
@@ -53,8 +53,8 @@ class Session {
   /// If the options select this row, has `measure` fill in its result, and reports that. An exception makes it wrong.
   void row(const std::string& name, const std::string& group, const std::function<void(Result&)>& measure);
 
-  /// Times Kiln's first call and judges its second. Then times it beside the fastest peer that is right, and a plain copy that
-  /// reads and writes `bytes` in all. Peers have distinct names.
+  /// Times Kiln's first call and judges its second. Then times it beside the fastest peer that is right, and a plain
+  /// copy that reads and writes `bytes` in all. Peers have distinct names.
   void compare(Result& result, const Entry& kiln, const std::vector<Entry>& peers, i64 bytes);
 
  private:

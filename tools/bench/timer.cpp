@@ -6,9 +6,11 @@
 #include <bit>
 #include <chrono>
 #include <limits>
+#include <map>
 #include <thread>
 
 #include "kiln/compiler/dsl.hpp"
+#include "kiln/runtime/registry.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -67,8 +69,13 @@ double median(std::vector<double> samples) {
 }  // namespace
 
 bool runs_on_host(const Client& client) {
-  const DeviceKind kind = client.info().kind;
-  return kind == DeviceKind::cpu || kind == DeviceKind::emulated;
+  static std::map<std::string, DeviceKind> kinds;
+  const std::string& name = client.name();
+  if (!kinds.contains(name)) {
+    const int index = std::stoi(name.substr(name.find(':') + 1));
+    kinds[name] = find_backend(client.target().backend).devices().at(index).kind;
+  }
+  return kinds[name] == DeviceKind::cpu || kinds[name] == DeviceKind::emulated;
 }
 
 double wall_seconds(const Client& client, const std::function<void()>& run) {

@@ -14,8 +14,8 @@ namespace kiln::bench {
 
 struct Contender {
   std::string name;
-  Client client;                // whose stream `run` queues its work on; work for the CPU may just be done
-  std::function<void()> run;    // one call, as a user would make it
+  Client client;                 // whose stream `run` queues its work on; work for the CPU may just be done
+  std::function<void()> run;     // one call, as a user would make it
   std::vector<Tensor> operands;  // what a CPU flushes from its caches before each call; a GPU's are emptied whole
 };
 

@@ -44,7 +44,8 @@ void assign(const Layout& view, const void* from, void* to) {
   const i64 row_stride = view.strides().end()[-2];
   const i64 column_stride = view.strides().back();
   const i64 block_elements = 4096;
-  const i64 width = std::min(columns, column_stride == 1 ? 64 * block_elements : block_elements / std::min<i64>(rows, 64));
+  const i64 width =
+      std::min(columns, column_stride == 1 ? 64 * block_elements : block_elements / std::min<i64>(rows, 64));
   const i64 height = std::max<i64>(block_elements / width, 1);
   const i64 matrices = view.size() / (rows * columns);
 

@@ -44,9 +44,9 @@ class OneDnn final : public Peer {
     const dnnl::matmul::primitive_desc plan(engine_, a_form, b_form, c_form, {}, /*allow_empty=*/true);
     // Its reference implementations would take minutes.
     if (!plan || std::string_view(plan.impl_info_str()).starts_with("ref")) return {};
-    return {candidate(dnnl::matmul(plan), {{DNNL_ARG_SRC, wrap(a_form, a)},
-                                           {DNNL_ARG_WEIGHTS, wrap(b_form, b)},
-                                           {DNNL_ARG_DST, wrap(c_form, c)}})};
+    return {candidate(
+        dnnl::matmul(plan),
+        {{DNNL_ARG_SRC, wrap(a_form, a)}, {DNNL_ARG_WEIGHTS, wrap(b_form, b)}, {DNNL_ARG_DST, wrap(c_form, c)}})};
   }
 
   Candidates copies(const Copy& copy, const void* from, void* to) override {
