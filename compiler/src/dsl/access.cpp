@@ -79,7 +79,7 @@ class AnyView::Access {
     if (!is_enforced && !at->target.has(Feature::sanitizer)) return wanted;
     const auto report = [&](Handle ok, const Val<i64>& index, const Val<i64>& size) {
       if (outside == Outside::report)
-        check_access(is(wanted, true) ? Val<bool>(ok) : lane_all((!Val<bool>(wanted)) | ok), index, size);
+        check_access(lane_all(is(wanted, true) ? Val<bool>(ok) : (!Val<bool>(wanted)) | ok), index, size);
     };
 
     Handle rows = wanted;
