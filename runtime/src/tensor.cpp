@@ -57,6 +57,10 @@ Tensor allocate_tensor(const Client& client, DType dtype, Layout layout) {
   if (layout.size() > 0) {
     storage.bytes = (layout.footprint().last + 1) * size_of(dtype);
     storage.block = client.stream().context.pool.take(storage.bytes, client.stream());
+    if (client.target().has(Feature::sanitizer) && !client.stream().context.is_dry_run()) {
+      client.stream().submit(std::array{Access{&storage.block, true}},
+                             [&](Queue& queue) { queue.discard({storage.block->memory.get(), 0, storage.bytes}); });
+    }
   }
   return make_tensor(client, std::move(storage), dtype, std::move(layout));
 }

@@ -98,6 +98,7 @@ void Subgroup::touch(const Step& step, const Array& array, i64 offset, int count
 }
 
 void Subgroup::report_race(const Step& step, const Array& array, i64 offset, const Accessor& by, Access earlier) {
+  launch_.deferred.reset();
   const Event& event = launch_.history[earlier.event];
   const Step& other = program_.steps[event.step];
   const auto describe_access = [](const Step& at, AccessKind kind) {
@@ -156,7 +157,7 @@ void Subgroup::load_element(const Step& step, const Array& from, i64 offset, int
 void Subgroup::store_element(const Step& step, const Array& to, i64 offset, Register value, int index) {
   const u64 undefined = origin(value) == nullptr ? 0 : read(value, Plane::undefined)[index];
   if (undefined != 0 && to.declaration->op == Op::buffer) [[unlikely]] {
-    report_undefined(step, index % width_, *origin(value), "is stored to a tensor");
+    report_undefined(step, index % width_, *origin(value), stored_to_tensor);
   }
   if (to.bits(offset) != read(value)[index]) ++launch_.changes;
   to.set(offset, read(value)[index], undefined);

@@ -112,6 +112,8 @@ class ImmediateQueue final : public Queue {
     mark_defined(region, true);
   }
 
+  void discard(const Region& region) override { mark_defined(region, false); }
+
   std::unique_ptr<Marker> mark(Timing) override { return std::make_unique<Moment>(); }
   void wait_for(Marker&) override {}
   void synchronize() override {

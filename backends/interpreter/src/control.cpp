@@ -231,6 +231,13 @@ void Subgroup::finish() {
              "the thread ends while this tile store may still read shared memory; tile_store_wait is missing");
     }
   }
+  if (group_.deliveries.empty() || !group_.has_ended()) return;
+  Clock known;
+  for (const auto& subgroup : group_.subgroups) subgroup->release(subgroup->all_threads_, known);
+  for (const auto& [sender, delivery] : group_.deliveries) {
+    if (known.time(sender.first, sender.second) >= delivery.time) continue;
+    report(*delivery.step, 0, fmt::format("the group ends with no wait for this {}, which may come after its shared memory is gone", delivery.step->op));
+  }
 }
 
 void Subgroup::note_poll() {
@@ -254,9 +261,13 @@ void Subgroup::check_fact(const Step& step) const {
   }
 }
 
+Error Subgroup::error(const Step& step, int thread, std::string_view cause, ErrorKind kind) const {
+  return {kind, fmt::format("kernel '{}', thread {} of {}: {}", program_.function.name, first_thread_ + thread,
+                            launch_.describe(group_.id), cause), step.instruction->site};
+}
+
 void Subgroup::report(const Step& step, int thread, std::string_view cause, ErrorKind kind) const {
-  fail(kind, step.instruction->site, "{} (kernel '{}', thread {} of {})", cause, program_.function.name,
-       first_thread_ + thread, launch_.describe(group_.id));
+  throw launch_.deferred.value_or(error(step, thread, cause, kind));
 }
 
 std::string Subgroup::describe_wait() const {

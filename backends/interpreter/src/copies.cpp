@@ -138,6 +138,7 @@ void Subgroup::tile_load(const Step& step, int thread) {
         for (int i = 0; i < count; ++i) tile.set(to + i, 0, 0);
       }
     });
+    group.deliveries[{group.id, actor}] = {&step, barrier.phase + 1};
     barrier.gathered.advance(group.id, actor, 1, barrier.phase + 1);
     end_phase_if_complete(group, number);
   }
@@ -156,7 +157,7 @@ void Subgroup::tile_store(const Step& step, int thread) {
     require_fenced(step, thread, tile, from, count);
     touch(step, tensor, *to, count, writer);
     for (int i = 0; i < count; ++i) {
-      if (tile.undefined_bits(from + i) != 0) report_undefined(step, thread, step, "is stored to a tensor");
+      if (tile.undefined_bits(from + i) != 0) report_undefined(step, thread, step, stored_to_tensor);
     }
     copy_elements(tensor, *to, tile, from, count);
   });

@@ -36,6 +36,7 @@ void Group::start(u32 group) {
   for (const int arrivals : program.barrier_arrivals) barriers.push_back({arrivals});
   async_fences.assign(program.function.group_size(), 0);
   assumed_values.clear();
+  deliveries.clear();
   launch.releases.erase(launch.releases.lower_bound({shared.data(), 0}),
                         launch.releases.lower_bound({shared.data() + shared.size(), 0}));
   for (const auto& subgroup : subgroups) subgroup->start();
@@ -131,6 +132,7 @@ void Launch::run() {
     is_waiting = changes == changes_before && (is_stuck || polls != polls_before);
     if (is_stuck && is_waiting && !has_room) report_deadlock(resident);
   }
+  if (deferred) throw Error(*deferred);
 }
 
 void Launch::report_deadlock(std::span<Cluster* const> clusters) const {
@@ -145,7 +147,7 @@ void Launch::report_deadlock(std::span<Cluster* const> clusters) const {
       if (site.file == nullptr && step != nullptr) site = step->instruction->site;
     }
   }
-  fail(ErrorKind::hazard, site, "deadlock in kernel '{}': {}", program.function.name, fmt::join(waits, "; "));
+  fail(ErrorKind::hazard, site, "kernel '{}': deadlock: {}", program.function.name, fmt::join(waits, "; "));
 }
 
 std::array<i64, 3> Launch::coordinates(u32 group) const {

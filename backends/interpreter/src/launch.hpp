@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "memory.hpp"
@@ -19,6 +20,11 @@ struct Barrier {
   u32 phase = 0;
   Clock gathered;  // what this phase will release
   Clock released;  // what the last one did
+};
+
+struct Delivery {
+  const Step* step;
+  u32 time;
 };
 
 class Launch {
@@ -40,6 +46,9 @@ class Launch {
   /// What an acquire of an element gets, by its address and the one group that it was released to, or `every_group`.
   std::map<std::pair<const std::byte*, u32>, Clock> releases;
   static constexpr u32 every_group = ~u32{0};
+  /// An uninitialised value that has only been stored. The kernel goes on, because the cause is often a write that comes
+  /// too late, and the race says more.
+  std::optional<Error> deferred;
   u64 changes = 0;  // counts whatever could end another subgroup's wait
   u64 polls = 0;    // counts atomics, with which a loop may be waiting
 
@@ -69,6 +78,8 @@ struct Group {
   std::vector<u32> async_fences;  // by thread, the time of its last `fence_async`
   /// The first value seen by an `assume_uniform`, by its step and the rounds of the loops around it.
   std::map<std::vector<u64>, std::vector<u64>> assumed_values;
+  /// The latest tile load, or arrival from another group, by the group and the actor. The group must wait for each.
+  std::map<std::pair<u32, u32>, Delivery> deliveries;
   std::vector<std::unique_ptr<Subgroup>> subgroups;
 };
 

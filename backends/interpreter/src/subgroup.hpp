@@ -12,6 +12,8 @@
 namespace kiln::interpreter {
 
 inline constexpr int role_mma_threads = 128;
+/// The one use of an uninitialised value after which a kernel can go on.
+inline constexpr std::string_view stored_to_tensor = "is stored to a tensor";
 
 /// Some of a subgroup's threads, as a range of their numbers within it.
 struct Threads {
@@ -81,6 +83,7 @@ class Subgroup {
   void finish();
   void note_poll();
   void check_fact(const Step& step) const;
+  Error error(const Step& step, int thread, std::string_view cause, ErrorKind kind = ErrorKind::hazard) const;
   [[noreturn]] void report(const Step& step, int thread, std::string_view cause,
                            ErrorKind kind = ErrorKind::hazard) const;
 
@@ -96,7 +99,7 @@ class Subgroup {
   void set_undefined(Register to, int index, u64 bits, const Step* cause);
   u64 threads_where(Register condition) const;
   void require_defined(const Step& step, Register value, u64 threads, std::string_view use) const;
-  [[noreturn]] void report_undefined(const Step& step, int thread, const Step& read, std::string_view use) const;
+  void report_undefined(const Step& step, int thread, const Step& read, std::string_view use) const;
   void require_whole(const Step& step) const;
   i64 agreed_integer(const Step& step, int operand) const;
   void fill(Register to, u64 bits);

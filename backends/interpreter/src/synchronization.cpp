@@ -161,6 +161,7 @@ void Subgroup::arrive(const Step& step) {
              fmt::format("too many arrivals at a barrier: its phase has had all {}, and still waits for {} bytes",
                          program_.barrier_arrivals[number], barrier.bytes));
     }
+    if (&group != &group_) group.deliveries[{group_.id, first_thread_ + thread}] = {&step, time_};
     release(u64{1} << thread, barrier.gathered);
     --barrier.arrivals;
     if (step.op == Op::barrier_expect) barrier.bytes += last_operand;

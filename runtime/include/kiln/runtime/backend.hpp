@@ -108,6 +108,8 @@ class Queue {
   /// Between regions of one size that do not overlap, in any memory of this device.
   virtual void copy(const Region& from, const Region& to) = 0;
   virtual void zero(const Region& region) = 0;
+  /// Tells a sanitizer that the region now belongs to a new tensor, and so is uninitialised.
+  virtual void discard(const Region& /*region*/) {}
 
   virtual std::unique_ptr<Marker> mark(Timing timing) = 0;
   /// Holds later commands back until a marker of another queue of this device is reached.
