@@ -93,9 +93,13 @@ Client device_or_skip(const std::string& name) {
     }
   }
   if (session.absences.contains(name)) SKIP(name << " is unavailable: " << session.absences.at(name));
-  session.labels.push_back(std::make_unique<Catch::ScopedMessage>(
-      Catch::MessageBuilder("device", CATCH_INTERNAL_LINEINFO, Catch::ResultWas::Info) << "on " << name));
+  label_failures("on " + name);
   return session.clients.at(name);
+}
+
+void label_failures(const std::string& label) {
+  session.labels.push_back(std::make_unique<Catch::ScopedMessage>(
+      Catch::MessageBuilder("device", CATCH_INTERNAL_LINEINFO, Catch::ResultWas::Info) << label));
 }
 
 fs::path temporary_folder() {

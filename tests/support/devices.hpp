@@ -21,6 +21,9 @@ Client each_device(std::source_location where = std::source_location::current())
 /// Skips the test if the device is absent, or KILN_TEST_DEVICES leaves it out.
 Client device_or_skip(const std::string& name);
 
+/// Shown with every failure in the rest of this run of the test case.
+void label_failures(const std::string& label);
+
 /// A new, empty folder that goes when the program ends. The disk cache of the tests is in another such folder.
 std::filesystem::path temporary_folder();
 
