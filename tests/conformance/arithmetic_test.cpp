@@ -30,7 +30,8 @@ bool is_allowed(const Target& target, Op op, const Triple& x, Scalar actual) {
   if (target.has(Feature::ieee_arithmetic) || !is_float(x[0].dtype)) return false;
   const DType dtype = x[0].dtype;
   const double divisor = std::abs(x[1].real()), largest_divisor = std::ldexp(1, float_format(dtype).exponent_bias - 1);
-  if (op == Op::div && std::isfinite(divisor) && divisor != 0 && (divisor > largest_divisor || flushed(x[1]) != x[1])) return true;
+  if (op == Op::div && std::isfinite(divisor) && divisor != 0 && (divisor > largest_divisor || flushed(x[1]) != x[1]))
+    return true;
 
   for (int flushes = 0; flushes < 8; ++flushes) {
     const auto [a, b, c] = generate<3>([&](int i) { return (flushes >> i & 1) != 0 ? flushed(x[i]) : x[i]; });
@@ -43,7 +44,9 @@ bool is_allowed(const Target& target, Op op, const Triple& x, Scalar actual) {
     if (is_flushed || ((op == Op::div || op == Op::sqrt) && is_near(actual, exact, 3))) return true;
     if (op != Op::fma) continue;
     const Scalar product = ir::evaluate(Op::mul, a, b);
-    if (is_near(actual, ir::evaluate(Op::add, product, c), 0) || is_near(actual, ir::evaluate(Op::add, flushed(product), c), 0)) return true;
+    if (is_near(actual, ir::evaluate(Op::add, product, c), 0) ||
+        is_near(actual, ir::evaluate(Op::add, flushed(product), c), 0))
+      return true;
   }
   return false;
 }
@@ -57,7 +60,8 @@ struct Use {
 /// Those that folding and strength reduction look for.
 std::vector<Scalar> special_constants(DType dtype) {
   if (dtype == DType::boolean) return {false, true};
-  if (is_float(dtype)) return generate(5, [&](int i) { return number(std::array{0.0, -0.0, 1.0, 2.0, std::nan("")}[i], dtype); });
+  if (is_float(dtype))
+    return generate(5, [&](int i) { return number(std::array{0.0, -0.0, 1.0, 2.0, std::nan("")}[i], dtype); });
   return {number(0, dtype), number(1, dtype), number(-1, dtype), number(8, dtype), number(7, dtype), lowest(dtype)};
 }
 
@@ -73,7 +77,8 @@ std::vector<Use> uses_of(DType dtype, bool with_constants) {
     uses.push_back({op, {edge(0), edge(1), edge(2)}});
     for (const Scalar special : arity(op) > 1 ? special_constants(dtype) : std::vector<Scalar>()) {
       uses.push_back({op, {std::nullopt, special}});
-      const bool has_sides = op == Op::sub || op == Op::div || op == Op::lt || op == Op::le || op == Op::shr || op == Op::within;
+      const bool has_sides =
+          op == Op::sub || op == Op::div || op == Op::lt || op == Op::le || op == Op::shr || op == Op::within;
       if (has_sides || special.bits == 0) uses.push_back({op, {special}});
     }
   }
@@ -106,8 +111,9 @@ void check_ops(const Client& client, DType dtype, int lanes, bool with_constants
   }
   const std::vector<Use> uses = uses_of(dtype, with_constants);
   const Tensor results = client.empty(dtype, {std::ssize(uses) * cases});
-  client.launch<apply_all>(Grid(cases / lanes / 32, 32), upload_scalars(client, columns[0]), upload_scalars(client, columns[1]),
-                           upload_scalars(client, columns[2]), results, lanes, with_constants, cases);
+  client.launch<apply_all>(Grid(cases / lanes / 32, 32), upload_scalars(client, columns[0]),
+                           upload_scalars(client, columns[1]), upload_scalars(client, columns[2]), results, lanes,
+                           with_constants, cases);
 
   const std::vector<Scalar> found = read_scalars(results);
   const Scalar* row = found.data();
@@ -153,7 +159,8 @@ std::vector<Scalar> cast_inputs(DType dtype) {
       add_around((edge.real() + Scalar(other, edge.bits + 1).real()) / 2);
       add_around(edge.real() + (edge.real() - Scalar(other, edge.bits - 1).real()) / 2);
       for (const int exponent : {24, 30, 53, 62}) {
-        const i64 tie = (i64{1} << exponent) + (i64{1} << std::max(exponent - float_format(other).mantissa_bits - 1, 0));
+        const i64 tie =
+            (i64{1} << exponent) + (i64{1} << std::max(exponent - float_format(other).mantissa_bits - 1, 0));
         if (edge.bits == 0) std::ranges::for_each(std::array{tie, -tie}, add_around);
       }
     }
@@ -244,7 +251,8 @@ TEST_CASE("select moves the bits of every type, lane by lane", "[conformance][op
     const Tensor results = client.empty(dtype, {32});
     client.launch<choose>(Grid(1, 16), upload_scalars(client, values), upload_scalars(client, keeps), results);
     INFO(to_string(dtype));
-    CHECK(std::ranges::equal(read_scalars(results), generate(32, [&](int i) { return values[i % 3 == 0 ? i : i ^ 1]; }), same));
+    CHECK(std::ranges::equal(read_scalars(results), generate(32, [&](int i) { return values[i % 3 == 0 ? i : i ^ 1]; }),
+                             same));
   }
 }
 

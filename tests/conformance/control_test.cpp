@@ -24,11 +24,13 @@ void check_rows(const Client& client, Expected expected) {
 
 void branches(Out<i64> out) {
   const Val t = global_id();
-  when(t % 2 == 0, [&] {
-    when(t % 3 == 0, [&] { out(t, 0) = 1; }).otherwise([&] { out(t, 0) = 2; });
-  }).otherwise([&] { when(t > 40, [&] { out(t, 0) = 3; }); });
+  when(t % 2 == 0, [&] { when(t % 3 == 0, [&] { out(t, 0) = 1; }).otherwise([&] { out(t, 0) = 2; }); }).otherwise([&] {
+    when(t > 40, [&] { out(t, 0) = 3; });
+  });
   out(t, 1) = when(t < 10, [&] { return t * t; }).otherwise([&] { return -t; });
-  switch_on(t % 5).on(0, [&] { out(t, 2) = 10; }).on({1, 3}, [&] { out(t, 2) = 20; }).otherwise([&] { out(t, 2) = 30; });
+  switch_on(t % 5).on(0, [&] { out(t, 2) = 10; }).on({1, 3}, [&] { out(t, 2) = 20; }).otherwise([&] {
+    out(t, 2) = 30;
+  });
   const auto count_call = [&] {
     out(t, 3) += 1;
     return t % 4 == 0;
@@ -169,7 +171,8 @@ TEST_CASE("vectors of any width", "[conformance][vectors]") {
     std::vector<i64> row{v[2], v[0], v[0], v[1], std::inner_product(v.begin(), v.end(), v.begin(), i64{0}), v[t % 3]};
     for (int i = 0; i < 3; ++i) row.push_back(i == t % 3 ? -1 : v[i]);
     for (const i64 element : v) row.push_back(element % 2 == 0 ? element : 7);
-    row.insert(row.end(), {v[0] | v[1] << 8 | v[2] << 16 | t << 24, 3 * t, (4950 + 99 + 97) * t, t + std::array{0, 4, 9}[t % 3]});
+    row.insert(row.end(),
+               {v[0] | v[1] << 8 | v[2] << 16 | t << 24, 3 * t, (4950 + 99 + 97) * t, t + std::array{0, 4, 9}[t % 3]});
     return row;
   });
 }
@@ -185,7 +188,8 @@ TEST_CASE("a grid of three dimensions, whole or split", "[conformance][grid]") {
   for (int i = 0; i < 8 * 6 * 12; ++i) {
     const std::array at{i % 12, i / 12 % 6, i / 72};
     for (int axis = 0; axis < 3; ++axis) {
-      expected.insert(expected.end(), {at[axis] % group[axis], at[axis] / group[axis], groups[axis], groups[axis] * group[axis]});
+      expected.insert(expected.end(),
+                      {at[axis] % group[axis], at[axis] / group[axis], groups[axis], groups[axis] * group[axis]});
     }
   }
   CHECK(out.read<i64>() == expected);
@@ -202,7 +206,8 @@ TEST_CASE("grids past a device's limits run every group once, and an empty one n
   const Tensor marks = client.zeros(DType::u8, {16'776'961});
   client.launch<mark>(Grid::cover(marks.size(), 256), marks);
   const std::vector<u8> found = marks.read<u8>();
-  CHECK(std::string_view(reinterpret_cast<const char*>(found.data()), found.size()).find('\0') == std::string_view::npos);
+  CHECK(std::string_view(reinterpret_cast<const char*>(found.data()), found.size()).find('\0') ==
+        std::string_view::npos);
 }
 
 TEST_CASE("lanes that hold no thread do not trap", "[conformance][control]") {

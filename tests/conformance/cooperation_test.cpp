@@ -68,12 +68,25 @@ void sum_by_last_group(Out<i32> parts, Out<u32> finished, Out<i32> total, bool w
 void exchange(In<i64> x, Out<i64> out) {
   const Val i = global_id();
   const Val own = x[i];
-  const std::vector<Val<Dyn>> results{
-      subgroup_id(), subgroup_local_id(), cast<i64>(subgroup_elect()), cast<i64>(subgroup_ballot(own % 3 == 0)),
-      cast<i64>(subgroup_any(own == 5)), cast<i64>(subgroup_all(own != 5)), shuffle(own, own), shuffle_xor(own, 1),
-      shuffle_up(own, 2), shuffle_down(own, 3), subgroup_broadcast(own, 1), subgroup_sum(own), subgroup_sum(own, 2),
-      subgroup_min(own), subgroup_or(own), cast<i64>(subgroup_max(cast<f32>(own))), subgroup_prefix_sum(own),
-      subgroup_prefix_sum(own, Scan::exclusive), subgroup_prefix_max(own)};
+  const std::vector<Val<Dyn>> results{subgroup_id(),
+                                      subgroup_local_id(),
+                                      cast<i64>(subgroup_elect()),
+                                      cast<i64>(subgroup_ballot(own % 3 == 0)),
+                                      cast<i64>(subgroup_any(own == 5)),
+                                      cast<i64>(subgroup_all(own != 5)),
+                                      shuffle(own, own),
+                                      shuffle_xor(own, 1),
+                                      shuffle_up(own, 2),
+                                      shuffle_down(own, 3),
+                                      subgroup_broadcast(own, 1),
+                                      subgroup_sum(own),
+                                      subgroup_sum(own, 2),
+                                      subgroup_min(own),
+                                      subgroup_or(own),
+                                      cast<i64>(subgroup_max(cast<f32>(own))),
+                                      subgroup_prefix_sum(own),
+                                      subgroup_prefix_sum(own, Scan::exclusive),
+                                      subgroup_prefix_max(own)};
   out.write({i, 0}, concat(results));
 }
 
@@ -83,10 +96,25 @@ std::vector<i64> expected_exchange(std::span<const i64> all, i64 subgroup, int t
   for (int i = 0; i < size; ++i) ballot |= u64{all[i] % 3 == 0} << i;
   const bool has_five = std::ranges::count(all, 5) != 0;
   const auto sum = [&](int count) { return std::reduce(all.begin(), all.begin() + count); };
-  return {subgroup, t, t == 0, static_cast<i64>(ballot), has_five, !has_five, all[all[t] & (size - 1)], all[t ^ 1],
-          all[t >= 2 ? t - 2 : t], all[t + 3 < size ? t + 3 : t], all[1], sum(size), all[t] + all[t ^ 1],
-          std::ranges::min(all), std::reduce(all.begin(), all.end(), i64{0}, std::bit_or{}), std::ranges::max(all),
-          sum(t + 1), sum(t), std::ranges::max(all.first(t + 1))};
+  return {subgroup,
+          t,
+          t == 0,
+          static_cast<i64>(ballot),
+          has_five,
+          !has_five,
+          all[all[t] & (size - 1)],
+          all[t ^ 1],
+          all[t >= 2 ? t - 2 : t],
+          all[t + 3 < size ? t + 3 : t],
+          all[1],
+          sum(size),
+          all[t] + all[t ^ 1],
+          std::ranges::min(all),
+          std::reduce(all.begin(), all.end(), i64{0}, std::bit_or{}),
+          std::ranges::max(all),
+          sum(t + 1),
+          sum(t),
+          std::ranges::max(all.first(t + 1))};
 }
 
 void reverse_triples(In<Dyn> x, Out<Dyn> out) {
@@ -120,7 +148,9 @@ TEST_CASE("atomics combine every thread's value, in shared and global memory", "
     if (!has_atomics(client.target(), dtype)) continue;
     const std::vector values = generate(threads * 6, [&](int i) {
       const u64 bit = u64{1} << i / 6 % 29 * size_of(dtype) / 4;
-      return i % 6 == 3 ? Scalar(dtype, ~bit) : i % 6 == 4 ? Scalar(dtype, bit) : number((i * 37 % 101 - 60) * 1024, dtype);
+      return i % 6 == 3   ? Scalar(dtype, ~bit)
+             : i % 6 == 4 ? Scalar(dtype, bit)
+                          : number((i * 37 % 101 - 60) * 1024, dtype);
     });
     const Scalar zero = number(0, dtype);
     std::vector expected{zero, highest(dtype), lowest(dtype), number(-1, dtype), zero, zero};
@@ -144,7 +174,8 @@ TEST_CASE("atomics give each thread what the one before it left", "[conformance]
     client.launch<take_tickets>(Grid(4, threads / 4), state, seen);
     const std::vector<Scalar> last = read_scalars(state), found = read_scalars(seen);
     for (int row = 0; row < 3; ++row) {
-      std::vector held = generate(threads + 1, [&](int i) { return (i < threads ? found[row * threads + i] : last[row]).real(); });
+      std::vector held =
+          generate(threads + 1, [&](int i) { return (i < threads ? found[row * threads + i] : last[row]).real(); });
       std::ranges::sort(held);
       CAPTURE(to_string(dtype), row);
       CHECK(held == generate(threads + 1, [](int i) { return static_cast<double>(i); }));
@@ -156,7 +187,8 @@ TEST_CASE("release and acquire carry plain writes between groups", "[conformance
   const Client client = each_client();
   for (const bool with_fences : {false, true}) {
     const Tensor total = client.zeros(DType::i32, {1});
-    client.launch<sum_by_last_group>(Grid(50, 40), client.zeros(DType::i32, {2000}), client.zeros(DType::u32, {1}), total, with_fences);
+    client.launch<sum_by_last_group>(Grid(50, 40), client.zeros(DType::i32, {2000}), client.zeros(DType::u32, {1}),
+                                     total, with_fences);
     CHECK(total.read<i32>()[0] == 1999 * 1000);
   }
 }
@@ -186,7 +218,8 @@ TEST_CASE("shuffles move vectors of every type", "[conformance][subgroups]") {
     const Tensor out = client.empty(dtype, {3 * size});
     client.launch<reverse_triples>(Grid(1, size), upload_scalars(client, generate(3 * size, element)), out);
     INFO(to_string(dtype));
-    CHECK(std::ranges::equal(read_scalars(out), generate(3 * size, [&](int i) { return element((size - 1 - i / 3) * 3 + i % 3); }), same));
+    CHECK(std::ranges::equal(read_scalars(out),
+                             generate(3 * size, [&](int i) { return element((size - 1 - i / 3) * 3 + i % 3); }), same));
   }
 }
 

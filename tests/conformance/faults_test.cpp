@@ -49,7 +49,8 @@ TEST_CASE("casts, rounding and signed ops have their known answers", "[conforman
   if (!client.target().has(Feature::f64)) SKIP("the device has no f64");
   for (const bool from_constants : {false, true}) {
     const Tensor out = client.empty(DType::i64, {10});
-    client.launch<known_answers>(Grid(1, 1), client.upload(std::vector(inputs.begin(), inputs.end())), out, from_constants);
+    client.launch<known_answers>(Grid(1, 1), client.upload(std::vector(inputs.begin(), inputs.end())), out,
+                                 from_constants);
     CHECK(out.read<i64>() == std::vector<i64>{0, 2147483647, 0x3F82, 0x3C01, 448, 0x7F80'0000, 1, -1, -1, 0});
   }
 }

@@ -122,7 +122,8 @@ void expect_small(In<i32> x, Out<i32> out) {
 }
 
 void say(In<i32> x) {
-  for (const Val i : range(2)) print("x[{}] = {}; 100% {} {} {}", i, x.read(i, 2), cast<f16>(x[i]) - 0.5, x[i] == 1, cast<i8>(i - 1));
+  for (const Val i : range(2))
+    print("x[{}] = {}; 100% {} {} {}", i, x.read(i, 2), cast<f16>(x[i]) - 0.5, x[i] == 1, cast<i8>(i - 1));
 }
 
 }  // namespace
@@ -135,13 +136,15 @@ TEST_CASE("every way to index a view finds the same element", "[conformance][vie
     const Tensor out = client.empty(DType::i32, {5, x.size()});
     client.launch<gather>(Grid(1, 64), x, out);
     const int size = static_cast<int>(x.size());
-    CHECK(out.read<i32>() == generate(5 * size, [&](int i) { return static_cast<i32>(x.layout().offset_of(i % size)); }));
+    CHECK(out.read<i32>() ==
+          generate(5 * size, [&](int i) { return static_cast<i32>(x.layout().offset_of(i % size)); }));
   }
 }
 
 TEST_CASE("checked vectors are masked lane by lane at both ends, at any alignment", "[conformance][views]") {
   const Client client = each_client();
-  for (const auto& [dtype, lanes] : {std::pair{DType::boolean, 4}, {DType::u8, 16}, {DType::bf16, 3}, {DType::f32, 4}, {DType::i64, 7}}) {
+  for (const auto& [dtype, lanes] :
+       {std::pair{DType::boolean, 4}, {DType::u8, 16}, {DType::bf16, 3}, {DType::f32, 4}, {DType::i64, 7}}) {
     if (!has_type(client.target(), dtype)) continue;
     const auto element = [&, dtype = dtype](int i) { return number(i % 23 + 2, dtype); };
     const Tensor from = upload_scalars(client, generate(40, element)), to = client.zeros(dtype, {48});
@@ -190,7 +193,8 @@ TEST_CASE("local arrays and tables are indexed at run time", "[conformance][view
   client.launch<private_histogram>(Grid(2, 40), out);
   CHECK(out.read<i32>() == generate(80, [](int t) {
           int sum = 0;
-          for (int i = 0; i < t % 9; ++i) sum += std::array{3, 1, 4, 1, 5, 0, 2, 6}[i] == t % 7 ? 1 + (i + t) % 2 * 2 : 0;
+          for (int i = 0; i < t % 9; ++i)
+            sum += std::array{3, 1, 4, 1, 5, 0, 2, 6}[i] == t % 7 ? 1 + (i + t) % 2 * 2 : 0;
           return sum;
         }));
 }
@@ -248,7 +252,8 @@ TEST_CASE("a failed assertion is reported with its text, and the kernel goes on"
   client.launch<expect_small>(Grid(1, 5), counting(client, {8}), out);
   client.synchronize();
   client.launch<expect_small>(Grid(1, 8), counting(client, {8}), out);
-  const Error error = require_error(ErrorKind::assertion, {"expect_small", "x is {small} \"enough\""}, [&] { client.synchronize(); });
+  const Error error =
+      require_error(ErrorKind::assertion, {"expect_small", "x is {small} \"enough\""}, [&] { client.synchronize(); });
   CHECK(error.line() == line_of("assertion"));
   CHECK(out.read<i32>() == std::vector<i32>(8, 1));
 }

@@ -24,13 +24,15 @@ TEST_CASE("a box is swizzled, and has zeros outside its tensor", "[conformance][
   const Client client = each_client();
   if (!has_pipeline_features(client.target())) return;
   constexpr int rows = 10, columns = 40;
-  const Tensor x = client.upload(generate(2 * rows * columns, [](int i) { return static_cast<u16>(i); }), {2, rows, columns});
+  const Tensor x =
+      client.upload(generate(2 * rows * columns, [](int i) { return static_cast<u16>(i); }), {2, rows, columns});
   for (const int swizzle : {0, 32, 64, 128}) {
     const int width = swizzle == 0 ? 24 : swizzle / 2;
     const Tensor out = client.empty(DType::u16, {16 * width});
     client.launch<show_box>(Grid(1, 64), Tiles{x, 16, width, swizzle}, out);
     CHECK(out.read<u16>() == generate(16 * width, [&](int at) {
-            const int i = swizzle == 0 ? at : at ^ at / 64 % (swizzle / 16) * 8, row = i / width - 2, column = i % width + 8;
+            const int i = swizzle == 0 ? at : at ^ at / 64 % (swizzle / 16) * 8, row = i / width - 2,
+                      column = i % width + 8;
             return static_cast<u16>(row >= 0 && row < rows && column < columns ? (rows + row) * columns + column : 0);
           }));
   }

@@ -72,20 +72,23 @@ void product(TilesIn a, TilesIn b, TilesOut out, bool b_is_transposed, Flaw flaw
 }
 
 Tensor matrix(const Client& client, int rows, int columns, const std::function<int(int, int)>& element) {
-  return client.upload(generate(rows * columns, [&](int i) { return f16(element(i / columns, i % columns)); }), {rows, columns});
+  return client.upload(generate(rows * columns, [&](int i) { return f16(element(i / columns, i % columns)); }),
+                       {rows, columns});
 }
 
 }  // namespace
 
 bool has_pipeline_features(const Target& target) {
-  return std::ranges::all_of(std::array{Feature::barrier_objects, Feature::tile_copies, Feature::clusters, Feature::roles, Feature::role_mma},
-                             [&](Feature feature) { return target.has(feature); });
+  return std::ranges::all_of(
+      std::array{Feature::barrier_objects, Feature::tile_copies, Feature::clusters, Feature::roles, Feature::role_mma},
+      [&](Feature feature) { return target.has(feature); });
 }
 
 Tensor pipelined_product(const Client& client, bool b_is_transposed, Flaw flaw) {
   const Tensor a = matrix(client, m, k, a_element), out = client.empty(DType::f32, {m, n});
-  const Tensor b = b_is_transposed ? matrix(client, k, n, b_element)
-                                   : matrix(client, n, k, [](int column, int depth) { return b_element(depth, column); });
+  const Tensor b = b_is_transposed
+                       ? matrix(client, k, n, b_element)
+                       : matrix(client, n, k, [](int column, int depth) { return b_element(depth, column); });
   client.launch<product>(Grid(2, 160), Tiles{a, side, side, 128}, Tiles{b, side, side, 128}, Tiles{out, side, tile_n},
                          b_is_transposed, flaw);
   return out;

@@ -42,7 +42,8 @@ Val<Dyn> RandomExpressions::without_subnormals(const Val<Dyn>& value) const {
   const int size = size_of(value.dtype());
   const Val bits = bitcast(value, unsigned_of_size(size));
   // The least normal goes too: a device may flush what would round up to it.
-  const Val is_tiny = (bits & highest(signed_of_size(size)).bits) <= u64{1} << float_format(value.dtype()).mantissa_bits;
+  const Val is_tiny = (bits & highest(signed_of_size(size)).bits) <= u64{1}
+                                                                         << float_format(value.dtype()).mantissa_bits;
   return bitcast(select(is_tiny, 0, bits), value.dtype());
 }
 
@@ -75,7 +76,8 @@ Val<Dyn> RandomExpressions::arithmetic(Type type, Uniformity level, int depth) {
   });
   if (ops.empty()) return leaf(type, level);
   if (is_integer(dtype) && !compares && random_.chance(60)) {
-    ops = {Op::add, Op::add, Op::sub, Op::mul, Op::mul, Op::div, Op::rem, Op::bit_and, Op::shl, Op::shr, Op::min, Op::max};
+    ops = {Op::add, Op::add,     Op::sub, Op::mul, Op::mul, Op::div,
+           Op::rem, Op::bit_and, Op::shl, Op::shr, Op::min, Op::max};
   }
   const Op op = random_.pick(ops);
   const std::vector operands = generate(arity(op), [&](int i) {

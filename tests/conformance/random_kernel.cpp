@@ -85,7 +85,9 @@ class RandomStatements {
     define(make_.value(make_.type(), level, 2 + random_.below(2)), level, column);
   }
 
-  Uniformity any_level() { return random_.pick({Uniformity::group, Uniformity::subgroup, Uniformity::varying, Uniformity::varying}); }
+  Uniformity any_level() {
+    return random_.pick({Uniformity::group, Uniformity::subgroup, Uniformity::varying, Uniformity::varying});
+  }
 
   /// Folds a value into the thread's record of a statement, which may run many times.
   void observe(const Val<Dyn>& value, int column) const {
@@ -153,7 +155,9 @@ class RandomStatements {
     return true;
   }
 
-  void declare_variable() { make_.variables.emplace_back(make_.value(make_.type(), Uniformity::varying, random_.below(2))); }
+  void declare_variable() {
+    make_.variables.emplace_back(make_.value(make_.type(), Uniformity::varying, random_.below(2)));
+  }
 
   void assign(int column) {
     Var<Dyn>& variable = make_.variables[random_.below(make_.variables.size())];
@@ -181,7 +185,8 @@ class RandomStatements {
     const Index index = index_into(view);
     const int lanes = make_.type().lanes;
     if (!reports_ || random_.chance(40)) return view.read_checked(index, lanes, random_.scalar(view.dtype()));
-    return random_.chance(50) ? view.read(index, lanes) : view.read_if(make_.condition(Uniformity::varying), index, lanes);
+    return random_.chance(50) ? view.read(index, lanes)
+                              : view.read_if(make_.condition(Uniformity::varying), index, lanes);
   }
 
   void store() {
@@ -231,9 +236,11 @@ class RandomStatements {
     const View<Dyn>& counters = tensors_.counters;
     const AtomicKind kind = commuting_kind();
     if (random_.chance(60)) {
-      update(counters, (make_.value(DType::i32) & 3) + 4 * (static_cast<int>(kind) - static_cast<int>(AtomicKind::add)), kind);
+      update(counters, (make_.value(DType::i32) & 3) + 4 * (static_cast<int>(kind) - static_cast<int>(AtomicKind::add)),
+             kind);
     } else if (random_.chance(60)) {
-      define(update(counters, thread_ + common_counters, random_.pick({kind, AtomicKind::exchange})), Uniformity::varying, column);
+      define(update(counters, thread_ + common_counters, random_.pick({kind, AtomicKind::exchange})),
+             Uniformity::varying, column);
     } else {
       const Val expected = make_.value(counters.dtype()) & 1;
       const Val desired = make_.value(counters.dtype());
@@ -270,9 +277,11 @@ class RandomStatements {
   bool reports_ = false;  // whether accesses out of bounds may be of the kind that is reported
 };
 
-void random_kernel(u64 seed, int statements, bool ieee_floats, Out<u64> observations, Out<Dyn> scratch, Out<Dyn> counters,
-                   Val<i64> integer, Val<Dyn> scalar, In<Dyn> vector, In<Dyn> matrix) {
-  RandomStatements({seed, statements, ieee_floats}, {observations, scratch, counters}, {integer, scalar}, {vector, matrix}).record();
+void random_kernel(u64 seed, int statements, bool ieee_floats, Out<u64> observations, Out<Dyn> scratch,
+                   Out<Dyn> counters, Val<i64> integer, Val<Dyn> scalar, In<Dyn> vector, In<Dyn> matrix) {
+  RandomStatements({seed, statements, ieee_floats}, {observations, scratch, counters}, {integer, scalar},
+                   {vector, matrix})
+      .record();
 }
 
 }  // namespace
@@ -292,12 +301,13 @@ std::array<Tensor, 3> launch_random_kernel(const Client& client, const Recipe& r
   const Tensor square = filled(random.dtype(), 64).reshape({8, 8});
   const Tensor matrix = random.pick({square, square.permute({1, 0}), square.slice(1, 1, 6), square.flip(0),
                                      square.slice(0, 2, 3).broadcast_to({3, 8})});
-  const std::array outputs{client.zeros(DType::u64, {threads * recipe.statements}),
-                           client.zeros(random.dtype(), {threads * scratch_per_thread}),
-                           client.zeros(random.pick({DType::i32, DType::u32, DType::i64, DType::u64}), {common_counters + threads})};
+  const std::array outputs{
+      client.zeros(DType::u64, {threads * recipe.statements}),
+      client.zeros(random.dtype(), {threads * scratch_per_thread}),
+      client.zeros(random.pick({DType::i32, DType::u32, DType::i64, DType::u64}), {common_counters + threads})};
   const i64 integer = random.scalar(DType::i64).integer();
-  client.launch<random_kernel>(Grid(groups, group), recipe.seed, recipe.statements, recipe.ieee_floats, outputs[0], outputs[1],
-                               outputs[2], integer, random.scalar(random.dtype()), vector, matrix);
+  client.launch<random_kernel>(Grid(groups, group), recipe.seed, recipe.statements, recipe.ieee_floats, outputs[0],
+                               outputs[1], outputs[2], integer, random.scalar(random.dtype()), vector, matrix);
   return outputs;
 }
 
@@ -308,7 +318,8 @@ Outcome run_random_kernel(const Client& client, const Recipe& recipe) {
     client.synchronize();
   } catch (const Error& error) {
     // The interpreter's own reports of bad accesses are of those that nothing masked.
-    if (error.kind() != ErrorKind::out_of_bounds || error.cause().find("elements from offset") != std::string::npos) throw;
+    if (error.kind() != ErrorKind::out_of_bounds || error.cause().find("elements from offset") != std::string::npos)
+      throw;
     reported_bad_access = true;
   }
   return {read_scalars(observations), read_scalars(scratch), read_scalars(counters), reported_bad_access};
@@ -323,21 +334,22 @@ std::optional<std::string> find_difference(const Outcome& expected, const Outcom
     std::vector<Scalar> Outcome::* values;
     int columns;
   };
-  for (const auto& [name, values, columns] : {Part{"observations", &Outcome::observations, recipe.statements},
-                                              Part{"scratch", &Outcome::scratch, scratch_per_thread},
-                                              Part{"counters", &Outcome::counters, 1}}) {
+  for (const auto& [name, values, columns] :
+       {Part{"observations", &Outcome::observations, recipe.statements},
+        Part{"scratch", &Outcome::scratch, scratch_per_thread}, Part{"counters", &Outcome::counters, 1}}) {
     const auto [right, wrong] = std::ranges::mismatch(expected.*values, actual.*values, same);
     if (wrong == (actual.*values).end()) continue;
     const i64 at = wrong - (actual.*values).begin();
-    return name + "(" + std::to_string(at / columns) + ", " + std::to_string(at % columns) + ") is " + describe(*wrong) +
-           ", not " + describe(*right);
+    return name + "(" + std::to_string(at / columns) + ", " + std::to_string(at % columns) + ") is " +
+           describe(*wrong) + ", not " + describe(*right);
   }
   return std::nullopt;
 }
 
 std::string print_random_kernel(const Target& target, const Recipe& recipe) {
   std::string text;
-  launch_random_kernel(Client::dry_run(target, [&](const ir::Function& function) { text = ir::print(function); }), recipe);
+  launch_random_kernel(Client::dry_run(target, [&](const ir::Function& function) { text = ir::print(function); }),
+                       recipe);
   return text;
 }
 

@@ -20,7 +20,8 @@ void compare_random_kernels(const Client& client, u64 default_count) {
   const Target& target = client.target();
   const bool has_types = std::ranges::all_of(all_dtypes, [&](DType dtype) { return has_type(target, dtype); });
   if (!has_types || !target.has(Feature::atomics_64bit)) SKIP("random kernels need every type, and 64-bit atomics");
-  const Client reference("interpreter", {.adjust_target = [&](Target& own) { own.subgroup_size = target.subgroup_size; }});
+  const Client reference("interpreter",
+                         {.adjust_target = [&](Target& own) { own.subgroup_size = target.subgroup_size; }});
   const auto difference = [&](const Recipe& recipe) -> std::optional<std::string> {
     std::string stage = "the reference failed: ";
     try {

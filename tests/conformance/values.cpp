@@ -20,9 +20,11 @@ std::vector<Scalar> edge_values(DType dtype) {
   const int bits = bits_of(dtype);
   const u64 top = u64{1} << (bits - 1);
   if (is_integer(dtype)) {
-    for (const int small : {0, 1, 2, 3, 7, 100, -1, -2, -7, bits - 1, bits, bits + 1}) values.emplace_back(dtype, small);
+    for (const int small : {0, 1, 2, 3, 7, 100, -1, -2, -7, bits - 1, bits, bits + 1})
+      values.emplace_back(dtype, small);
     const u64 half = u64{1} << bits / 2;
-    for (const u64 large : {top - 1, top, top + 1, top / 2, half - 1, half, u64{0xa5c3'96e1'7b2d'48f0} >> (64 - bits)}) {
+    for (const u64 large :
+         {top - 1, top, top + 1, top / 2, half - 1, half, u64{0xa5c3'96e1'7b2d'48f0} >> (64 - bits)}) {
       values.emplace_back(dtype, large);
     }
     return values;
@@ -93,8 +95,8 @@ std::vector<Op> exact_ops(DType dtype) {
   if (is_float(dtype)) {
     ops.insert(ops.end(), {min_num, max_num, fma, sqrt, floor, ceil, trunc, round});
   } else {
-    ops.insert(ops.end(), {rem, add_sat, sub_sat, mul_hi, bit_and, bit_or, bit_xor, bit_not, shl, shr, popcount, clz, ctz,
-                           reverse_bits, within});
+    ops.insert(ops.end(), {rem, add_sat, sub_sat, mul_hi, bit_and, bit_or, bit_xor, bit_not, shl, shr, popcount, clz,
+                           ctz, reverse_bits, within});
   }
   return ops;
 }

@@ -1,8 +1,8 @@
 // Each report of the interpreter, beside the nearest kernel that is right and must not be reported.
 
+#include "reports.hpp"
 #include "conformance/clients.hpp"
 #include "kiln/ir/text.hpp"
-#include "reports.hpp"
 
 namespace kiln::test {
 namespace {
@@ -10,7 +10,9 @@ namespace {
 using ir::MemoryScope;
 
 void run_text(const Client& client, const std::string& body) {
-  const std::string text = "kir 1\nkernel \"text\" group 1 1 1 grid 1 1 1 {\n%x = buffer array<i32> argument=0 writable=1 rank=1\n" + body + "\n}";
+  const std::string text =
+      "kir 1\nkernel \"text\" group 1 1 1 grid 1 1 1 {\n%x = buffer array<i32> argument=0 writable=1 rank=1\n" + body +
+      "\n}";
   client.launch(ir::parse(text, "text.kir"), Grid(1, 1), {client.zeros(DType::i32, {16}).slice(0, 4, 12)});
   client.synchronize();
 }
@@ -61,15 +63,19 @@ TEST_CASE("atomics race with plain accesses, and beyond their scope", "[interpre
         out[1 + global_id()] = is_right ? atomic_load(out[0]) : Val(out[0]);
       },
       Grid(1, 2), {"data race", "atomic write"});
-  check_report([](Out<i32> out, bool is_right) {
-    atomic_add(out[0], 1, {MemoryOrder::relaxed, is_right ? MemoryScope::device : MemoryScope::group});
-  }, Grid(2, 2), {"data race", "group-scope"});
+  check_report(
+      [](Out<i32> out, bool is_right) {
+        atomic_add(out[0], 1, {MemoryOrder::relaxed, is_right ? MemoryScope::device : MemoryScope::group});
+      },
+      Grid(2, 2), {"data race", "group-scope"});
 }
 
 TEST_CASE("a race shows through two views of different types", "[interpreter]") {
   const Client client = device_or_skip("interpreter");
   const Tensor words = client.zeros(DType::u32, {2});
-  const auto kernel = [](In<u8> bytes, Out<u32> out, Val<i64> byte) { out[global_id()] = cast<u32>(bytes[global_id() * byte]); };
+  const auto kernel = [](In<u8> bytes, Out<u32> out, Val<i64> byte) {
+    out[global_id()] = cast<u32>(bytes[global_id() * byte]);
+  };
   client.launch(kernel, Grid(1, 2), words.bitcast(DType::u8), words, 4);
   client.synchronize();
   client.launch(kernel, Grid(1, 2), words.bitcast(DType::u8), words, 3);
@@ -95,7 +101,8 @@ TEST_CASE("a flag orders data only with both a release and an acquire", "[interp
       atomic_store(out[0], 1, !by_fences && has(Missing::release) ? MemoryOrder::release : MemoryOrder::relaxed);
     });
   };
-  for (const Missing missing : {Missing::release, Missing::acquire, Missing::release_fence, Missing::acquire_fence, Missing::device_fence}) {
+  for (const Missing missing :
+       {Missing::release, Missing::acquire, Missing::release_fence, Missing::acquire_fence, Missing::device_fence}) {
     check_report(kernel, Grid(2, 1), {"data race", "@read", "@write"}, missing);
   }
 }
@@ -118,7 +125,8 @@ TEST_CASE("an uninitialised read is reported where it matters, with both lines",
   }
 }
 
-TEST_CASE("shared memory is uninitialised in each group, and a new tensor even if its memory is not new", "[interpreter]") {
+TEST_CASE("shared memory is uninitialised in each group, and a new tensor even if its memory is not new",
+          "[interpreter]") {
   check_report(
       [](Out<i32> out, bool is_right) {
         const Shared<i32> cell(1);
@@ -170,7 +178,8 @@ TEST_CASE("raw accesses stay inside their arrays, and keep their promises", "[in
   require_error(ErrorKind::hazard, {"not aligned to 8 bytes"}, [&] { copy("1", "alignment=8"); });
 
   const auto twice = [&](const std::string& value) {
-    run_text(client, "%a = constant i32 " + value + "\n%b = add.no_wrap i32 %a, %a\n%i = constant i64 0\nstore %x, %i, %b");
+    run_text(client,
+             "%a = constant i32 " + value + "\n%b = add.no_wrap i32 %a, %a\n%i = constant i64 0\nstore %x, %i, %b");
   };
   twice("-1073741824");
   require_error(ErrorKind::hazard, {"text.kir:5", "no_wrap"}, [&] { twice("1073741824"); });
@@ -179,11 +188,15 @@ TEST_CASE("raw accesses stay inside their arrays, and keep their promises", "[in
 TEST_CASE("false assumptions are reported", "[interpreter]") {
   check_report([](Out<i32>, bool is_right) { assume(tagged("fact", global_id() < (is_right ? 64 : 63))); }, Grid(2, 32),
                {"assumption is false", "thread 31 of group 1", "@fact"});
-  check_report([](Out<i32> out, bool is_right) { out[local_id()] = cast<i32>(assume_subgroup_uniform(local_id() / (is_right ? 32 : 16))); }, Grid(1, 64),
-               {"uniform", "subgroup has both 0 and 1"});
   check_report(
       [](Out<i32> out, bool is_right) {
- for (const Val i : range(3)) out[local_id()] = cast<i32>(assume_uniform(i + local_id() / 32 * (is_right ? 0 : 1) * (i / 2)));
+        out[local_id()] = cast<i32>(assume_subgroup_uniform(local_id() / (is_right ? 32 : 16)));
+      },
+      Grid(1, 64), {"uniform", "subgroup has both 0 and 1"});
+  check_report(
+      [](Out<i32> out, bool is_right) {
+        for (const Val i : range(3))
+          out[local_id()] = cast<i32>(assume_uniform(i + local_id() / 32 * (is_right ? 0 : 1) * (i / 2)));
       },
       Grid(1, 64), {"uniform", "group has both 2 and 3"});
 }

@@ -39,12 +39,14 @@ class Real {
   explicit Real(mpfr_prec_t precision) { mpfr_init2(value_, precision); }
   explicit Real(Scalar scalar) : Real(64) {
     if (!is_float(scalar.dtype)) {
-      is_signed(scalar.dtype) ? mpfr_set_si(value_, scalar.integer(), MPFR_RNDN) : mpfr_set_ui(value_, scalar.bits, MPFR_RNDN);
+      is_signed(scalar.dtype) ? mpfr_set_si(value_, scalar.integer(), MPFR_RNDN)
+                              : mpfr_set_ui(value_, scalar.bits, MPFR_RNDN);
       return;
     }
     const Format format = format_of(scalar.dtype);
     const u64 hidden = u64{1} << format.mantissa_bits, mantissa = scalar.bits & (hidden - 1);
-    const i64 top = (1 << format.exponent_bits) - 1, exponent = static_cast<i64>(scalar.bits >> format.mantissa_bits) & top;
+    const i64 top = (1 << format.exponent_bits) - 1,
+              exponent = static_cast<i64>(scalar.bits >> format.mantissa_bits) & top;
     if (exponent == top && (scalar.dtype != DType::e4m3 || mantissa == hidden - 1)) {
       mantissa == 0 ? mpfr_set_inf(value_, 1) : mpfr_set_nan(value_);
     } else {
@@ -183,7 +185,8 @@ bool is_right(Scalar from, DType to) {
   const Scalar actual = ir::convert(from, to);
   const Real real(from);
   if (to == DType::boolean) return actual == Scalar((mpfr_zero_p)(real) == 0);
-  if (is_float(to)) return is_rounded_once(actual, [&](mpfr_ptr result) { return (mpfr_set)(result, real, MPFR_RNDN); });
+  if (is_float(to))
+    return is_rounded_once(actual, [&](mpfr_ptr result) { return (mpfr_set)(result, real, MPFR_RNDN); });
   if (!is_float(from.dtype)) return actual == Integer(from).wrapped(to);
   if ((mpfr_inf_p)(real) != 0) return actual == ((mpfr_signbit)(real) != 0 ? lowest(to) : highest(to));
   const Integer whole(0);
@@ -215,8 +218,11 @@ TEST_CASE("the evaluator's arithmetic agrees with MPFR and GMP", "[evaluate]") {
     }
     for (const Op op : exact_ops(dtype)) {
       const auto wrong = std::ranges::find_if(cases, [&](const auto& x) { return !is_right(op, x[0], x[1], x[2]); });
-      if (wrong == cases.end()) SUCCEED();
-      else FAIL_CHECK(to_string(op) << " of " << describe((*wrong)[0]) << ", " << describe((*wrong)[1]) << ", " << describe((*wrong)[2]));
+      if (wrong == cases.end())
+        SUCCEED();
+      else
+        FAIL_CHECK(to_string(op) << " of " << describe((*wrong)[0]) << ", " << describe((*wrong)[1]) << ", "
+                                 << describe((*wrong)[2]));
     }
   }
 }
@@ -228,14 +234,17 @@ TEST_CASE("the evaluator's casts agree with MPFR and GMP, for all values of the 
     while (size_of(from) > 2 && values.size() < 20'000) {
       // Most doubles are far outside the other types.
       Scalar value = random_value(from, random);
-      if (from == DType::f64 && values.size() % 4 != 0) value.bits = (value.bits & ~(u64{0x7ff} << 52)) | (870 + random() % 290) << 52;
+      if (from == DType::f64 && values.size() % 4 != 0)
+        value.bits = (value.bits & ~(u64{0x7ff} << 52)) | (870 + random() % 290) << 52;
       values.push_back(value);
     }
     for (const DType to : all_dtypes) {
       if (to == from) continue;
       const auto wrong = std::ranges::find_if(values, [&](Scalar value) { return !is_right(value, to); });
-      if (wrong == values.end()) SUCCEED();
-      else FAIL_CHECK(describe(*wrong) << " became " << describe(ir::convert(*wrong, to)));
+      if (wrong == values.end())
+        SUCCEED();
+      else
+        FAIL_CHECK(describe(*wrong) << " became " << describe(ir::convert(*wrong, to)));
     }
   }
 }

@@ -14,7 +14,9 @@
 namespace kiln::test {
 namespace {
 
-std::string kernel_text(const std::string& body) { return "kir 1\nkernel \"k\" group 1 1 1 grid 1 1 1 {\n" + body + "\n}\n"; }
+std::string kernel_text(const std::string& body) {
+  return "kir 1\nkernel \"k\" group 1 1 1 grid 1 1 1 {\n" + body + "\n}\n";
+}
 
 void check_round_trip(const ir::Function& function) {
   const std::string text = ir::print(function, ir::Sites::keep);
@@ -22,12 +24,13 @@ void check_round_trip(const ir::Function& function) {
   CHECK(ir::digest(copy) == ir::digest(function));
   ir::Function original = function;
   ir::compact(original);
-  CHECK(std::ranges::equal(copy.instructions, original.instructions, [](const ir::Instruction& a, const ir::Instruction& b) {
-    const auto fields = [](const ir::Instruction& i) {
-      return std::tie(i.op, i.type, i.operands, i.immediates, i.scopes, i.text, i.fast, i.no_wrap);
-    };
-    return fields(a) == fields(b) && (b.site.file == nullptr || a.site.line == b.site.line);
-  }));
+  CHECK(std::ranges::equal(
+      copy.instructions, original.instructions, [](const ir::Instruction& a, const ir::Instruction& b) {
+        const auto fields = [](const ir::Instruction& i) {
+          return std::tie(i.op, i.type, i.operands, i.immediates, i.scopes, i.text, i.fast, i.no_wrap);
+        };
+        return fields(a) == fields(b) && (b.site.file == nullptr || a.site.line == b.site.line);
+      }));
 }
 
 }  // namespace
@@ -48,7 +51,8 @@ TEST_CASE("every awkward number and string round-trips", "[text]") {
   ir::Builder builder(function);
   for (const DType dtype : all_dtypes) {
     std::vector<i64> bits;
-    for (const Scalar value : size_of(dtype) <= 2 ? all_values(dtype) : edge_values(dtype)) bits.push_back(static_cast<i64>(value.bits));
+    for (const Scalar value : size_of(dtype) <= 2 ? all_values(dtype) : edge_values(dtype))
+      bits.push_back(static_cast<i64>(value.bits));
     builder.emit(ir::Op::table, ir::Type(dtype).as(ir::Type::Kind::array), {}, bits);
   }
   builder.emit({.op = ir::Op::print, .text = std::string("\0\x7f\\x41 } at", 11), .site = {"a \"file\".cpp", 7}});
@@ -59,8 +63,9 @@ TEST_CASE("every awkward number and string round-trips", "[text]") {
 TEST_CASE("line ends, tabs, comments and a byte-order mark make no difference", "[text]") {
   const std::string clean = kernel_text("%c = constant bool true\nif %c {\nexit\n} else {\nassert %c \"so\"\n}");
   const auto with = [&](const char* from, const char* to) { return std::regex_replace(clean, std::regex(from), to); };
-  for (const std::string& text : {with("\n", "\r\n"), with("\n", "\r"), with("\n", "  # note\n\n// more\n"), with(" ", "\t "),
-                                  "\xef\xbb\xbf" + clean, "\n\n" + clean.substr(0, clean.size() - 1)}) {
+  for (const std::string& text :
+       {with("\n", "\r\n"), with("\n", "\r"), with("\n", "  # note\n\n// more\n"), with(" ", "\t "),
+        "\xef\xbb\xbf" + clean, "\n\n" + clean.substr(0, clean.size() - 1)}) {
     CHECK(ir::print(ir::parse(text)) == ir::print(ir::parse(clean)));
   }
 }

@@ -236,7 +236,9 @@ void Subgroup::finish() {
   for (const auto& subgroup : group_.subgroups) subgroup->release(subgroup->all_threads_, known);
   for (const auto& [sender, delivery] : group_.deliveries) {
     if (known.time(sender.first, sender.second) >= delivery.time) continue;
-    report(*delivery.step, 0, fmt::format("the group ends with no wait for this {}, which may come after its shared memory is gone", delivery.step->op));
+    report(*delivery.step, 0,
+           fmt::format("the group ends with no wait for this {}, which may come after its shared memory is gone",
+                       delivery.step->op));
   }
 }
 
@@ -262,8 +264,10 @@ void Subgroup::check_fact(const Step& step) const {
 }
 
 Error Subgroup::error(const Step& step, int thread, std::string_view cause, ErrorKind kind) const {
-  return {kind, fmt::format("kernel '{}', thread {} of {}: {}", program_.function.name, first_thread_ + thread,
-                            launch_.describe(group_.id), cause), step.instruction->site};
+  return {kind,
+          fmt::format("kernel '{}', thread {} of {}: {}", program_.function.name, first_thread_ + thread,
+                      launch_.describe(group_.id), cause),
+          step.instruction->site};
 }
 
 void Subgroup::report(const Step& step, int thread, std::string_view cause, ErrorKind kind) const {

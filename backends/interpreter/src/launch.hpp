@@ -46,8 +46,8 @@ class Launch {
   /// What an acquire of an element gets, by its address and the one group that it was released to, or `every_group`.
   std::map<std::pair<const std::byte*, u32>, Clock> releases;
   static constexpr u32 every_group = ~u32{0};
-  /// An uninitialised value that has only been stored. The kernel goes on, because the cause is often a write that comes
-  /// too late, and the race says more.
+  /// An uninitialised value that has only been stored. The kernel goes on, because the cause is often a write that
+  /// comes too late, and the race says more.
   std::optional<Error> deferred;
   u64 changes = 0;  // counts whatever could end another subgroup's wait
   u64 polls = 0;    // counts atomics, with which a loop may be waiting

@@ -31,7 +31,7 @@ class Flattener {
     for (const Value value : scope | std::views::reverse) {
       const ir::Instruction& instruction = function_[value];
       for (const ir::Scope& inner : instruction.scopes) mark_needed(inner);
-      needed_[value] |= info(instruction.op).effect == ir::Effect::writes ;
+      needed_[value] |= info(instruction.op).effect == ir::Effect::writes;
       if (!needed_[value]) continue;
       for (const Value operand : instruction.operands) needed_[operand] = true;
     }

@@ -73,7 +73,8 @@ void Subgroup::require_defined(const Step& step, Register value, u64 threads, st
 void Subgroup::report_undefined(const Step& step, int thread, const Step& read, std::string_view use) const {
   if (!launch_.deferred) {
     const std::string place = describe(step.instruction->site);
-    launch_.deferred = error(read, thread, fmt::format("read of uninitialised memory, whose value {} at {}", use, place));
+    launch_.deferred =
+        error(read, thread, fmt::format("read of uninitialised memory, whose value {} at {}", use, place));
   }
   if (use != stored_to_tensor) throw Error(*launch_.deferred);
 }
