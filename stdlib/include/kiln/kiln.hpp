@@ -4,4 +4,5 @@
 #include "kiln/compiler/dsl.hpp"
 #include "kiln/runtime/client.hpp"
 #include "kiln/stdlib/copy.hpp"
+#include "kiln/stdlib/elementwise.hpp"
 #include "kiln/stdlib/matmul.hpp"

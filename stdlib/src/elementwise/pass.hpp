@@ -1,0 +1,57 @@
+// What every elementwise kernel does with one vector of the output: read the inputs, apply the formula, and write.
+// Vectors follow the output's alignment, so a run may begin and end with part of one.
+#pragma once
+
+#include "../support/axis_map.hpp"
+#include "../support/source.hpp"
+#include "job.hpp"
+
+namespace kiln::stdlib {
+
+/// Elements that are evenly spaced in every operand: those at positions from `first` to short of `last`.
+struct Span {
+  Offsets origin;  // of position 0
+  Val<> first, last;
+};
+
+class Pass {
+ public:
+  /// Declares the job's tensors and scalars.
+  Pass(Launch& launch, const Job& job, int lanes);
+
+  int lanes() const { return lanes_; }
+  View<> memory(int operand) const { return operands_[operand].memory.view(); }
+  /// While recording: from now on, an input is read from a tile.
+  void stage(int operand, const View<>& tile, Access access);
+
+  /// The position at which a span's i-th vector starts. That of vector 0 is `first`, or less than a vector before it.
+  Val<> vector_start(const Span& span, const Val<>& i) const;
+  /// Whether the vector at `start` can be done by `read` and `write`. If not, it needs `run_part`.
+  Val<bool> is_whole(const Span& span, const Val<>& start) const;
+  std::vector<Val<>> read(const Val<bool>& condition, const Span& span, const Val<>& start) const;
+  void write(const Val<bool>& condition, const Span& span, const Val<>& start, const std::vector<Val<>>& inputs) const;
+  /// Does whichever lanes lie in the span.
+  void run_part(const Span& span, const Val<>& start) const;
+  void run_vector(const Span& span, const Val<>& start) const;
+  /// Does every vector, one after the other.
+  void run_span(const Span& span) const;
+
+ private:
+  struct Operand {
+    Memory memory;
+    Access access;
+    Number step;
+    std::optional<View<>> tile;
+  };
+
+  Source source(int operand) const;
+  Val<> offset(int operand, const Span& span, const Val<>& start) const;
+
+  const Formula& formula_;
+  int lanes_;
+  Caching caching_;
+  std::vector<Operand> operands_;
+  std::vector<std::optional<Number>> scalars_;  // by term
+};
+
+}  // namespace kiln::stdlib

@@ -1,0 +1,130 @@
+#include "source.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kiln::stdlib {
+namespace {
+
+constexpr int word_bytes = 4, bank_row_bytes = 128;
+
+int log2_of(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
+int lanes_in_word(DType dtype) { return std::max(word_bytes / size_of(dtype), 1); }
+
+Val<> as_words(const Val<>& lanes) {
+  return bitcast(lanes.dtype() == DType::boolean ? cast(lanes, DType::u8) : lanes, DType::u32);
+}
+
+/// From words, the `count` that start `skipped` lanes in, as lanes again. `skipped` is below `limit`, a power of two.
+Val<> funnel(const Val<>& words, const Val<>& skipped, int limit, int count, DType dtype) {
+  const int bytes = size_of(dtype), half_words = limit * bytes / 2 / word_bytes;
+  if (half_words > 0) {
+    const int kept = words.lanes() - half_words;
+    const Val nearer =
+        select((skipped & limit / 2) != 0, lane_range(words, half_words, kept), lane_range(words, 0, kept));
+    return funnel(nearer, skipped, limit / 2, count, dtype);
+  }
+  const Val bits = cast<u64>(skipped & (limit - 1)) * (8 * bytes);
+  const Val<> joined = concat(generate(count, [&](int i) {
+    return limit == 1 ? lane(words, i) : Val<>(cast<u32>(bitcast<u64>(lane_range(words, i, 2)) >> bits));
+  }));
+  return dtype == DType::boolean ? cast(bitcast<u8>(joined), dtype) : bitcast(joined, dtype);
+}
+
+}  // namespace
+
+Tensor memory_under(const Tensor& x, int vector_bytes) {
+  const int bytes = size_of(x.dtype());
+  const Footprint footprint = x.layout().footprint();
+  const u64 lowest_address = x.address() + (footprint.first - x.layout().offset()) * bytes;
+  const i64 lead = static_cast<i64>(lowest_address % vector_bytes) / bytes;
+  const i64 first = footprint.first - (lead <= footprint.first ? lead : 0);
+  return x.as_strided({footprint.last + 1 - first}, {1}, first);
+}
+
+DType index_type(i64 elements) { return elements < (i64{1} << 31) - (1 << 24) ? DType::i32 : DType::i64; }
+
+Caching output_caching(const Target& target, i64 bytes) {
+  const i64 cache = std::ranges::max(target.cache_bytes);
+  return target.processor == Processor::cpu && bytes > cache / 2 ? Caching::streaming : Caching::normal;
+}
+
+Val<> align_down(const Val<>& offset, int multiple) { return offset & -multiple; }
+
+Access access_for(const Target& target, i64 step, bool is_aligned) {
+  if (step == 1) return is_aligned && !target.has(Feature::unaligned_vectors) ? Access::aligned : Access::shifted;
+  return step == -1 ? Access::reversed : step == 0 ? Access::repeated : Access::strided;
+}
+
+Val<> banked_offset(const Val<>& offset, DType dtype) {
+  return offset + (offset >> log2_of(bank_row_bytes / size_of(dtype))) * lanes_in_word(dtype);
+}
+
+i64 banked_size(i64 count, DType dtype) {
+  // A read of whole words may take one more than it needs.
+  return count + (count * size_of(dtype) / bank_row_bytes + 2) * lanes_in_word(dtype);
+}
+
+Val<> Source::step() const {
+  if (access_ == Access::strided) return step_;
+  return constant(access_ == Access::repeated ? 0 : access_ == Access::reversed ? -1 : 1, step_.dtype());
+}
+
+/// Two aligned reads and a shift beat reading lane by lane, unless there are only two lanes.
+bool Source::joins_aligned_reads(int lanes) const {
+  return (access_ == Access::shifted || access_ == Access::reversed) && lanes > 2 &&
+         !target().has(Feature::unaligned_vectors);
+}
+
+Val<bool> Source::can_read_wide(const Val<>& offset, int lanes) const {
+  if (!joins_aligned_reads(lanes)) return true;
+  return offset + 2 * lanes <= cast(memory_.size(), offset.dtype());
+}
+
+Val<> Source::read(const Val<bool>& condition, const Val<>& offset, int lanes) const {
+  const bool is_wide = condition.lanes() == 1;
+  return unchecked([&]() -> Val<> {
+    switch (access_) {
+      case Access::aligned: return memory_.read_if(condition, align_down(offset, lanes), lanes);
+      case Access::shifted:
+        return is_wide ? read_shifted(condition, offset, lanes) : memory_.read_if(condition, offset, lanes);
+      case Access::reversed: {
+        if (!is_wide) break;
+        const Val rising = read_shifted(condition, offset - (lanes - 1), lanes);
+        return swizzle(rising, generate(lanes, [&](int i) { return lanes - 1 - i; }));
+      }
+      case Access::repeated: return broadcast(memory_.read_if(lane_any(condition), offset), lanes);
+      case Access::banked: return is_wide ? read_banked(condition, offset, lanes) : read_each(condition, offset, lanes);
+      case Access::strided: break;
+    }
+    return read_each(condition, offset, lanes);
+  });
+}
+
+Val<> Source::read_each(const Val<bool>& condition, const Val<>& offset, int lanes) const {
+  return concat(generate(lanes, [&](int i) {
+    const Val place = offset + step() * i;
+    return memory_.read_if(condition.lanes() == 1 ? condition : lane(condition, i),
+                           access_ == Access::banked ? banked_offset(place, memory_.dtype()) : place);
+  }));
+}
+
+Val<> Source::read_shifted(const Val<bool>& condition, const Val<>& offset, int lanes) const {
+  if (!joins_aligned_reads(lanes)) return memory_.read_if(condition, offset, lanes);
+  const Val first = align_down(offset, lanes);
+  const Val low = as_words(memory_.read_if(condition, first, lanes));
+  const Val high = as_words(memory_.read_if(condition & (first != offset), first + lanes, lanes));
+  return funnel(concat(low, high), offset, lanes, low.lanes(), memory_.dtype());
+}
+
+Val<> Source::read_banked(const Val<bool>& condition, const Val<>& offset, int lanes) const {
+  const DType dtype = memory_.dtype();
+  const int unit = lanes_in_word(dtype);
+  if (unit == 1 || lanes < unit) return read_each(condition, offset, lanes);
+  const Val words = concat(generate(lanes / unit + 1, [&](int i) {
+    return as_words(memory_.read_if(condition, banked_offset(align_down(offset, unit) + i * unit, dtype), unit));
+  }));
+  return funnel(words, offset, unit, lanes / unit, dtype);
+}
+
+}  // namespace kiln::stdlib

@@ -1,0 +1,144 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <limits>
+#include <numeric>
+
+#include "kiln/kiln.hpp"
+#include "specimens.hpp"
+#include "support/devices.hpp"
+#include "support/errors.hpp"
+
+namespace kiln::test {
+namespace {
+
+template <class T>
+Tensor count_up(const Client& client, const Shape& shape) {
+  std::vector<T> values(Layout::row_major(shape).size());
+  std::iota(values.begin(), values.end(), T{0});
+  return client.upload(values, shape);
+}
+
+void check_copy(const Client& client, Random& random, DType from, const Layout& source, DType to,
+                const Layout& target) {
+  const Specimen input(client, random, from, source);
+  Specimen output(client, random, to, target);
+  INFO("from " << describe(input.tensor()));
+  INFO("to " << describe(output.tensor()));
+  copy_into(input.tensor(), output.tensor());
+  output.expect(input.values());
+  output.check();
+}
+
+void check_random_copies(const Client& client, int count, i64 size) {
+  Random random(1);
+  for (int i = 0; i < count; ++i) {
+    const Shape shape = random_shape(random, static_cast<int>(draw(random, 1, i % 8 == 0 ? 12 : 4)), size);
+    const DType from = pick(random, all_dtypes), to = i % 3 == 0 ? pick(random, all_dtypes) : from;
+    const Layout source = i % 4 == 1 ? permuted_layout(random, shape) : random_layout(random, shape, true);
+    check_copy(client, random, from, source, to,
+               i % 2 == 0 ? random_layout(random, shape, false) : Layout::row_major(shape));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("copies of random views match a host loop, and touch nothing else", "[copy]") {
+  const Client client = each_device();
+  if (client.target().has(Feature::sanitizer)) return check_random_copies(client, 12, 6'000);
+  check_random_copies(client, 24, 90'000);
+}
+
+TEST_CASE("copies of random views have no race and stay in bounds", "[copy]") {
+  check_random_copies(small_sanitizer(GENERATE(Processor::gpu, Processor::cpu)), 60, 6'000);
+}
+
+TEST_CASE("rows of odd length go to and from aligned rows", "[copy]") {
+  const Client client = each_device();
+  Random random(2);
+  const Layout odd({5, 1201}, {1203, 1}, 3), pitched({5, 1201}, {1216, 1});
+  for (const DType dtype : {DType::u8, DType::bf16}) {
+    check_copy(client, random, dtype, odd, dtype, pitched);
+    check_copy(client, random, dtype, pitched, dtype, odd);
+  }
+}
+
+TEST_CASE("the vector width suits every stride", "[copy]") {
+  const Client client = each_device();
+  const Tensor windows = count_up<f32>(client, {12}).as_strided({1, 9, 4}, {12, 1, 1}, 0);
+  CHECK(into_contiguous(windows).slice(1, 1, 2).read<f32>() == std::vector<f32>{1, 2, 3, 4});
+  const Tensor odd_pitch = count_up<f32>(client, {1189}).as_strided({2, 4}, {1185, 1}, 0);
+  CHECK(into_contiguous(odd_pitch).read<f32>() == std::vector<f32>{0, 1, 2, 3, 1185, 1186, 1187, 1188});
+}
+
+TEST_CASE("a cast follows the logical order, and never aliases", "[copy]") {
+  const Tensor transposed = count_up<i32>(each_device(), {2, 3}).permute({1, 0});
+  CHECK(cast(transposed, DType::f32).read<f32>() == std::vector<f32>{0, 3, 1, 4, 2, 5});
+  const Tensor same = cast(transposed, DType::i32);
+  CHECK(same.read<i32>() == std::vector{0, 3, 1, 4, 2, 5});
+  CHECK(same.is_contiguous());
+  CHECK_FALSE(into_contiguous(same).may_overlap(same));
+}
+
+TEST_CASE("a cast rounds once and saturates", "[copy]") {
+  const Client client = each_device();
+  const auto convert = [&](auto value, DType to) { return cast(client.upload(std::vector(40, value)), to); };
+  constexpr f32 infinity = std::numeric_limits<f32>::infinity();
+  CHECK(convert(infinity - infinity, DType::i32).read<i32>() == std::vector(40, 0));
+  CHECK(convert(infinity, DType::i32).read<i32>() == std::vector(40, 2147483647));
+  CHECK(convert(1 + 0x3p-8F, DType::bf16).bitcast(DType::u16).read<u16>() == std::vector<u16>(40, 0x3F82));
+  CHECK(convert(1 + 0x1p-11 + 0x1p-40, DType::f16).bitcast(DType::u16).read<u16>() == std::vector<u16>(40, 0x3C01));
+  CHECK(cast(convert(465.0F, DType::e4m3), DType::f32).read<f32>() == std::vector<f32>(40, 448));
+}
+
+TEST_CASE("overlapping views copy as if through a temporary", "[copy]") {
+  const Client client = each_device();
+  const Tensor square = count_up<i32>(client, {4, 4}), corner = square.slice(0, 0, 3).slice(1, 0, 3);
+  copy_into(corner.permute({1, 0}), corner);
+  CHECK(square.slice(0, 1, 2).read<i32>() == std::vector{1, 5, 9, 7});
+
+  const Tensor line = count_up<i32>(client, {5000});
+  copy_into(line.slice(0, 0, 4999), line.slice(0, 1, 5000));
+  CHECK(line.slice(0, 1, 5000).read<i32>() == count_up<i32>(client, {4999}).read<i32>());
+  copy_into(line, line.bitcast(DType::f32));
+  CHECK(line.bitcast(DType::f32).slice(0, 1, 5000).read<f32>() == count_up<f32>(client, {4999}).read<f32>());
+}
+
+TEST_CASE("a copy that makes no sense is refused", "[copy]") {
+  const Client client = each_device();
+  const Tensor x = client.zeros(DType::u8, {2, 3});
+  constexpr ErrorKind refused = ErrorKind::invalid_argument;
+  require_error(refused, {"overlaps itself", "[0, 1]"}, [&] { copy_into(x, x.slice(0, 0, 1).broadcast_to({2, 3})); });
+  require_error(refused, {"[2, 3]", "[3, 2]"}, [&] { copy_into(x, x.permute({1, 0})); });
+  require_error(refused, {"u8", "300"}, [&] { fill(x, 300); });
+  const Client other = Client::dry_run(client.target(), [](const ir::Function&) {});
+  require_error(refused, {client.name(), other.name()}, [&] { copy_into(x, other.empty(DType::u8, {2, 3})); });
+}
+
+TEST_CASE("ranks 0 and 32 and empty tensors are copied", "[copy]") {
+  const Client client = each_device();
+  CHECK(into_contiguous(client.empty(DType::f32, {2, 0})).shape() == Shape{2, 0});
+  CHECK(cast(client.upload(std::vector{7}, {}), DType::f32).read<f32>() == std::vector<f32>{7});
+  Random random(3);
+  std::vector<i64> shape(max_rank, 1);
+  for (int axis = 0; axis < max_rank; axis += 2) shape[axis] = axis < 26 ? 2 : 1;
+  check_copy(client, random, DType::i16, permuted_layout(random, shape), DType::i16, Layout::row_major(shape));
+}
+
+TEST_CASE("a pitched copy has aligned, dense rows", "[copy]") {
+  const Tensor x = count_up<u8>(each_device(), {5, 2, 3}).permute({1, 2, 0}), pitched = into_contiguous_pitched(x);
+  CHECK(pitched.read<u8>() == x.read<u8>());
+  CHECK(pitched.strides() == Shape{48, 16, 1});
+  CHECK(pitched.address() % 16 == 0);
+}
+
+TEST_CASE("fill sets a view and nothing else", "[copy]") {
+  const Client client = each_device();
+  Random random(4);
+  for (int rank = 0; rank < 4; ++rank) {
+    Specimen output(client, random, DType::f16, random_layout(random, random_shape(random, rank, 3000), false));
+    fill(output.tensor(), 0.5);
+    output.expect(std::vector(output.tensor().size(), 0.5));
+    output.check();
+  }
+}
+
+}  // namespace kiln::test
