@@ -71,6 +71,19 @@ TEST_CASE("zeroing starts and stops at any byte", "[vulkan]") {
   }
 }
 
+TEST_CASE("transfers that depend on one another stay in order across queues", "[vulkan]") {
+  const auto device = open_device();
+  const auto host = device->allocate(8, MemoryKind::host), memory = device->allocate(8, MemoryKind::device);
+  const auto first = device->make_queue(), second = device->make_queue();
+  std::memcpy(host->host, "abcdefgh", 8);
+  first->copy({host.get(), 0, 8}, {memory.get(), 0, 8});
+  first->zero({memory.get(), 0, 4});
+  second->wait_for(*first->mark(Timing::off));
+  second->copy({memory.get(), 2, 6}, {host.get(), 0, 6});
+  second->synchronize();
+  CHECK(std::string(reinterpret_cast<const char*>(host->host), 8) == std::string("\0\0efghgh", 8));
+}
+
 TEST_CASE("timestamps keep their order while their queries are reused", "[vulkan]") {
   const auto device = open_device();
   const auto memory = device->allocate(1 << 20, MemoryKind::device);
