@@ -10,6 +10,12 @@ namespace {
 
 Val<Dyn> bits_of_float(const Val<Dyn>& x) { return bitcast(x, unsigned_of_size(size_of(x.dtype()))); }
 
+/// Integers in the order of the floats, with -0 below +0.
+Val<Dyn> rank_of(const Val<Dyn>& x) {
+  const Val bits = bitcast(x, signed_of_size(size_of(x.dtype())));
+  return select(bits < 0, bits ^ highest(bits.dtype()).integer(), bits);
+}
+
 bool is_extremum(Op op) { return op == Op::min || op == Op::max || op == Op::min_num || op == Op::max_num; }
 
 Val<Dyn> extremum(Op op, const Val<Dyn>& a, const Val<Dyn>& b, const Target& target, bool fast) {
@@ -19,6 +25,11 @@ Val<Dyn> extremum(Op op, const Val<Dyn>& a, const Val<Dyn>& b, const Target& tar
   }
   if (a.dtype() == DType::f32 && target.has(Feature::f32_min_max)) return is_min ? min(a, b) : max(a, b);
   if (fast) return select(is_min ? a < b : b < a, a, b);
+  if (!target.has(Feature::ieee_arithmetic)) {
+    // A comparison may take subnormals for zeros, so the bits are compared.
+    const Val a_wins = is_min ? rank_of(a) < rank_of(b) : rank_of(b) < rank_of(a);
+    return select(is_nan(a) | (a_wins & !is_nan(b)), a, b);
+  }
   if (!is_min) return -extremum(Op::min, -a, -b, target, fast);
   // Where neither is less, the union of their bits is the value they share, or -0, or a NaN.
   return select(a < b, a, select(b < a, b, bitcast(bits_of_float(a) | bits_of_float(b), a.dtype())));
