@@ -33,6 +33,11 @@ bool is_allowed(const Target& target, Op op, const Triple& x, Scalar actual) {
   if (op == Op::div && std::isfinite(divisor) && divisor != 0 && (divisor > largest_divisor || flushed(x[1]) != x[1]))
     return true;
 
+  // A result may be flushed before it is rounded, and so one that would have rounded up to the least normal number.
+  const long double least_normal = std::ldexp(1.0L, 1 - float_format(dtype).exponent_bias);
+  const long double a_real = x[0].real(), unrounded = op == Op::div ? a_real / x[1].real() : a_real * x[1].real();
+  if ((op == Op::mul || op == Op::div) && std::abs(unrounded) < least_normal && actual.real() == 0) return true;
+
   for (int flushes = 0; flushes < 8; ++flushes) {
     const auto [a, b, c] = generate<3>([&](int i) { return (flushes >> i & 1) != 0 ? flushed(x[i]) : x[i]; });
     const Scalar exact = ir::evaluate(op, a, b, c);
