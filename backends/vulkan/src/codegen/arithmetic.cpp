@@ -152,4 +152,12 @@ Id Arithmetic::cast(Id value, DType from, DType to) {
   return wrap(spirv_.op(is_signed(from) ? Op::OpSConvert : Op::OpUConvert, type, {number}), to);
 }
 
+Id Arithmetic::opaque_zero(DType dtype) {
+  const Id word = registers_.type(DType::u32), zero = spirv_.word(0);
+  const Id groups = spirv_.load_builtin(spv::BuiltIn::NumWorkgroups, spirv_.vector_type(word, 3));
+  const Id never = apply(ir::Op::eq, DType::u32, {registers_.split_words(groups, 3)[0], zero});
+  const Id thread = spirv_.load_builtin(spv::BuiltIn::LocalInvocationIndex, word);
+  return cast(apply(ir::Op::select, DType::u32, {never, thread, zero}), DType::u32, dtype);
+}
+
 }  // namespace kiln::vulkan

@@ -12,6 +12,8 @@ class Arithmetic {
   /// `dtype` is that of the last operand. Unless `fast`, the driver may neither fuse nor reorder a float op.
   Id apply(ir::Op op, DType dtype, const Ids& operands, bool fast = false);
   Id cast(Id value, DType from, DType to);
+  /// A zero that the driver takes for a number that differs from thread to thread.
+  Id opaque_zero(DType dtype);
 
  private:
   Id boolean_op(ir::Op op, const Words& operands);

@@ -73,6 +73,7 @@ class MemoryOps {
   Arithmetic& arithmetic_;
   const Target& target_;
   const bool shared_is_aliased_;  // otherwise it is an array of words
+  const bool is_lavapipe_;
   const i64 shared_bytes_;
   const Unit word_;
   Id push_constants_ = 0;

@@ -194,7 +194,7 @@ class Translator {
     const ir::Type type = instruction.type;
     const auto& operands = instruction.operands;
     switch (instruction.op) {
-      case ir::Op::constant: return Ids(type.lanes, registers_.constant(*function_.constant(value)));
+      case ir::Op::constant: return Ids(type.lanes, constant(*function_.constant(value)));
       case ir::Op::thread_id: return {thread_id()};
       case ir::Op::group_id: return {grid_builtin(spv::BuiltIn::WorkgroupId, instruction)};
       case ir::Op::group_count: return {grid_builtin(spv::BuiltIn::NumWorkgroups, instruction)};
@@ -221,6 +221,13 @@ class Translator {
 
   [[noreturn]] static void not_lowered(const Instruction& instruction) {
     fail(ErrorKind::internal, instruction.site, "{} reached the Vulkan backend without being lowered", instruction.op);
+  }
+
+  Id constant(Scalar number) {
+    // Lavapipe folds 0 / x and x / 0 with no regard for NaNs.
+    const bool is_float_zero = number.bits == 0 && is_float(number.dtype) && !is_narrow(number.dtype);
+    const bool is_hidden = is_float_zero && has_option(target_, option::lavapipe);
+    return is_hidden ? arithmetic_.opaque_zero(number.dtype) : registers_.constant(number);
   }
 
   // Vectors.

@@ -130,7 +130,7 @@ std::optional<std::string> Adapter::obstacle() const {
   if (device.apiVersion < VK_API_VERSION_1_3) {
     return fmt::format("has Vulkan 1.{}, not 1.3", VK_API_VERSION_MINOR(device.apiVersion));
   }
-  if (properties_12_.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && VK_API_VERSION_MAJOR(device.driverVersion) < 26) {
+  if (is_lavapipe() && VK_API_VERSION_MAJOR(device.driverVersion) < 26) {
     return "is older than Mesa 26, and may leave a loop after 65,535 rounds";
   }
 
@@ -170,6 +170,7 @@ std::string Adapter::options() const {
   const VkPhysicalDeviceVulkan12Properties& floats = properties_12_;
   std::vector<std::string> words;
   if (properties_.properties.limits.maxPushConstantsSize >= 256) words.emplace_back(option::push_256);
+  if (is_lavapipe()) words.emplace_back(option::lavapipe);
   if (has_aliased_shared()) words.emplace_back(option::aliased_shared);
   if (reconvergence_.shaderMaximalReconvergence) words.emplace_back(option::reconvergence);
   add_float_mode(

@@ -41,6 +41,7 @@ class Adapter {
   void read_features();
   void choose_queue_family();
 
+  bool is_lavapipe() const { return properties_12_.driverID == VK_DRIVER_ID_MESA_LLVMPIPE; }
   bool has_aliased_shared() const;
   std::string options() const;
   std::vector<MatrixShape> matrix_shapes() const;
