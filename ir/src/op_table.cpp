@@ -102,7 +102,9 @@ std::vector<OpInfo> make_op_table() {
     {.op = Op::swizzle, .name = "swizzle", .operands = {"a"}, .rule = rules::swizzle, .meaning = "The listed lanes.", .has_data = true},
 
     // Slots.
-    {Op::slot, "slot", {}, rules::slot, "A variable, set to zero each time this runs.", reads},
+    {Op::slot, "slot", {}, rules::slot,
+     "A variable, set to zero each time this runs. The threads of a group may share one that is pooled, and then any thread's set may win.",
+     reads, {A::pooled}},
     {Op::get, "get", {"slot"}, rules::get, "What the slot holds.", reads},
     {Op::set, "set", {"slot", "value"}, rules::set, "Replaces what the slot holds.", writes},
 
@@ -272,6 +274,7 @@ std::vector<AttributeInfo> make_attribute_table() {
     flag("a_transposed"),
     flag("b_transposed"),
     {"b_panel_stride", 0, 1 << 17},
+    flag("pooled"),
   };
 }
 // clang-format on

@@ -45,7 +45,7 @@ Handle Branch::merge(const Operand& first, const Operand& second) const {
   const At at(site);
   at->leave();
   // Only now is the type known, but the slot must come before the branch.
-  const Handle slot = at->emit(Op::slot, common_type(std::array{first, second}).as(ir::Type::Kind::slot));
+  const Handle slot = at->emit(Op::slot, common_type(std::array{first, second}).as(ir::Type::Kind::slot), {}, {false});
   ir::Scope& scope = *at->builder.scope;
   std::iter_swap(scope.end() - 1, scope.end() - 2);
   for (const int arm : {0, 1}) {

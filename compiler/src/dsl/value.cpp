@@ -61,7 +61,7 @@ Handle detail::coerce(const Operand& operand, ir::Type type) {
 
 Handle detail::make_slot(Handle initial, Site site) {
   const At at(site);
-  const Handle slot = at->emit(Op::slot, initial.type.as(ir::Type::Kind::slot));
+  const Handle slot = at->emit(Op::slot, initial.type.as(ir::Type::Kind::slot), {}, {false});
   at->emit(Op::set, {}, {slot, initial});
   return slot;
 }

@@ -19,6 +19,19 @@ bool is_fault(const ir::Instruction& instruction) {
          (instruction.op == Op::check && instruction.attribute<bool>(Attribute::enforced));
 }
 
+/// One fault is all that is reported, so the threads of a group may share the slots that note it.
+class PooledSlot {
+ public:
+  PooledSlot(Recorder& recorder, DType dtype)
+      : slot_(recorder.emit(Op::slot, ir::Type(dtype).as(ir::Type::Kind::slot), {}, {true})) {}
+
+  Val<Dyn> get() const { return Val<Dyn>(detail::read_slot(slot_, {})); }
+  void set(const Val<Dyn>& value) const { detail::write_slot(slot_, cast(value, slot_.type.dtype)); }
+
+ private:
+  Handle slot_;
+};
+
 class Reporter {
  public:
   /// `number` holds any index or size that a check names.
@@ -26,24 +39,25 @@ class Reporter {
       : counters_(implicit_buffer(recorder, ir::ImplicitArgument::report_counters, DType::u32)),
         log_(implicit_buffer(recorder, ir::ImplicitArgument::report_log, DType::u64)),
         kernel_(recorder.emit(Op::scalar, DType::u32, {}, {ir::ImplicitArgument::kernel_id})),
-        index_(constant(0, number)),
-        size_(constant(0, number)) {}
+        failed_(recorder, DType::u32),
+        index_(recorder, number),
+        size_(recorder, number) {}
 
   void note_fault(const Edit& edit) {
     when(!edit.operand(0), [&] {
-      failed_ = index(edit.value) + 1;
+      failed_.set(constant(index(edit.value) + 1, DType::u32));
       if (edit.op != Op::check) return;
-      index_ = cast(edit.operand(1), index_.dtype());
-      size_ = cast(edit.operand(2), size_.dtype());
+      index_.set(edit.operand(1));
+      size_.set(edit.operand(2));
     });
   }
 
   void report_fault() const {
-    when(failed_ != 0, [&] {
+    when(failed_.get() != 0, [&] {
       when(count(ir::AtomicKind::exchange, report::fault_claimed, 1) == 0, [&] {
-        write(report::fault_index, cast<u64>(index_));
-        write(report::fault_size, cast<u64>(size_));
-        write(report::fault_tag, tag(failed_ - 1));
+        write(report::fault_index, cast<u64>(index_.get()));
+        write(report::fault_size, cast<u64>(size_.get()));
+        write(report::fault_tag, tag(failed_.get() - 1));
       });
     });
   }
@@ -85,8 +99,8 @@ class Reporter {
 
   Handle counters_, log_;
   Val<u32> kernel_;
-  Var<u32> failed_;  // the handle of the instruction, plus 1
-  Var<Dyn> index_, size_;
+  PooledSlot failed_;  // the handle of the instruction, plus 1
+  PooledSlot index_, size_;
 };
 
 }  // namespace

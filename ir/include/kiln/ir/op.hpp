@@ -52,7 +52,7 @@ enum class Attribute : u8 {
   argument, rank, contiguity, alignment, divisor, small, exclusive, writable, dimension, axis,
   count, offset, streaming, level, atomic_kind, order, scope, first, registers, enforced, uniformity,
   use, m, n, k, column_major, lanes, pending, arrivals, rows, columns, swizzle, multicast,
-  a_transposed, b_transposed, b_panel_stride,
+  a_transposed, b_transposed, b_panel_stride, pooled,
 };
 // clang-format on
 
