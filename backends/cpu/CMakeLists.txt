@@ -1,0 +1,11 @@
+find_package(LLVM 22.1 CONFIG QUIET)
+find_path(TASKFLOW_INCLUDE_DIR taskflow/taskflow.hpp)
+if(NOT LLVM_FOUND OR NOT TASKFLOW_INCLUDE_DIR)
+  message(STATUS "Skipping the cpu backend: it needs LLVM 22 and Taskflow")
+  return()
+endif()
+find_package(Threads REQUIRED)
+
+kiln_add_backend(cpu)
+target_include_directories(kiln-backend-cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${TASKFLOW_INCLUDE_DIR})
+target_link_libraries(kiln-backend-cpu PRIVATE LLVM Threads::Threads)
