@@ -19,6 +19,10 @@ target_compile_options(kiln PRIVATE -fno-semantic-interposition)
 target_link_options(kiln PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(kiln SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(kiln PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+# A linker with a sysroot, as conda's has, does not follow the core's own search path to its dependencies.
+get_target_property(fmt_library fmt::fmt LOCATION)
+cmake_path(GET fmt_library PARENT_PATH dependency_folder)
+target_link_options(kiln INTERFACE LINKER:-rpath-link,${dependency_folder})
 set_target_properties(kiln PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 add_custom_target(kiln-plugins)

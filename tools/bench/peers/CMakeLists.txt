@@ -22,8 +22,9 @@ function(kiln_add_peer name)
   kiln_set_up_target(${target})
   target_include_directories(${target} SYSTEM PRIVATE ${headers})
   target_link_libraries(${target} PRIVATE kiln fmt::fmt OpenMP::OpenMP_CXX ${found})
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   # A module that is carried to a GPU machine finds the toolkit there.
-  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden BUILD_RPATH /usr/local/cuda/lib64)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH /usr/local/cuda/lib64)
   add_dependencies(kiln-bench ${target})
 endfunction()
 
