@@ -199,6 +199,15 @@ Backend& find_backend(std::string_view name) {
        name, fmt::join(backend_names(), ", "));
 }
 
+DeviceKind device_kind(const std::string& name) {
+  const std::size_t colon = name.find(':');
+  const std::vector<DeviceInfo> devices = find_backend(name.substr(0, colon)).devices();
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    if (name.substr(colon + 1) == std::to_string(i)) return devices[i].kind;
+  }
+  fail(ErrorKind::unavailable, "there is no device {}", name);
+}
+
 std::string default_device() {
   if (std::string named = detail::environment("KILN_DEVICE"); !named.empty()) return named;
   std::vector<Entry> gpus, cpus, others;

@@ -70,12 +70,9 @@ double median(std::vector<double> samples) {
 
 bool runs_on_host(const Client& client) {
   static std::map<std::string, DeviceKind> kinds;
-  const std::string& name = client.name();
-  if (!kinds.contains(name)) {
-    const int index = std::stoi(name.substr(name.find(':') + 1));
-    kinds[name] = find_backend(client.target().backend).devices().at(index).kind;
-  }
-  return kinds[name] == DeviceKind::cpu || kinds[name] == DeviceKind::emulated;
+  const auto [known, is_new] = kinds.try_emplace(client.name());
+  if (is_new) known->second = device_kind(client.name());
+  return known->second == DeviceKind::cpu || known->second == DeviceKind::emulated;
 }
 
 double wall_seconds(const Client& client, const std::function<void()>& run) {

@@ -23,6 +23,8 @@ std::vector<BackendStatus> list_backends();
 /// Throws `ErrorKind::unavailable` with the reason.
 Backend& find_backend(std::string_view name);
 
+/// Of a device that a `Client` has opened, by its `name()`.
+DeviceKind device_kind(const std::string& name);
 /// What `Client()` opens: KILN_DEVICE, else a real GPU, else the CPU.
 std::string default_device();
 
