@@ -5,11 +5,18 @@ if(NOT CLI11_FOUND OR NOT OpenMP_CXX_FOUND)
   return()
 endif()
 
+# The tables, the inputs and the references, which the tests try on their own.
+file(GLOB workload_sources CONFIGURE_DEPENDS data.cpp numbers.cpp table.cpp random_tables.cpp *_reference.cpp)
+add_library(kiln-workloads STATIC ${workload_sources})
+kiln_set_up_target(kiln-workloads)
+target_include_directories(kiln-workloads PUBLIC .)
+target_link_libraries(kiln-workloads PUBLIC kiln fmt::fmt OpenMP::OpenMP_CXX)
+
 kiln_find_sources(sources)
+list(REMOVE_ITEM sources ${workload_sources})
 list(FILTER sources EXCLUDE REGEX "/peers/[^/]*$")
 kiln_add_program(kiln-bench ${sources})
-target_include_directories(kiln-bench PRIVATE .)
-target_link_libraries(kiln-bench PRIVATE CLI11::CLI11 fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(kiln-bench PRIVATE kiln-workloads CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_subdirectory(peers)

@@ -42,6 +42,11 @@ std::vector<std::string_view> library_call_names() {
   return names;
 }
 
+Tensor allocate(const Client& client, std::string_view form) {
+  const auto [dtype, layout] = parse_tensor_form(form);
+  return client.zeros(dtype, {std::max<i64>(layout.footprint().last + 1, 0)}).with_layout(layout);
+}
+
 std::function<void()> prepare(const LibraryCall& call, const Client& client) {
   const auto* signature = std::ranges::find(signatures, call.name, &Signature::name);
   if (signature == signatures.end()) {
@@ -56,7 +61,7 @@ std::function<void()> prepare(const LibraryCall& call, const Client& client) {
     fail(ErrorKind::invalid_argument, "{} takes no --to", call.name);
   }
   Given given{{}, call.to.empty() ? std::nullopt : std::optional(parse_type(call.to)), call.axis};
-  for (const std::string& operand : call.operands) given.x.push_back(allocate(client, parse_tensor_form(operand)));
+  for (const std::string& operand : call.operands) given.x.push_back(allocate(client, operand));
   return [signature, given] { signature->call(given); };
 }
 

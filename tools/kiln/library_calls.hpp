@@ -18,6 +18,9 @@ struct LibraryCall {
 
 std::vector<std::string_view> library_call_names();
 
+/// A view of new zeros, in a form such as "f32:480x640".
+Tensor allocate(const Client& client, std::string_view form);
+
 /// Allocates the operands, and gives the call on them.
 std::function<void()> prepare(const LibraryCall& call, const Client& client);
 

@@ -59,8 +59,4 @@ TensorForm parse_tensor_form(std::string_view text) {
   return {dtype, Layout(shape, strides, parts.size() == 4 ? offset[0] : -Layout(shape, strides).footprint().first)};
 }
 
-Tensor allocate(const Client& client, const TensorForm& form) {
-  return client.zeros(form.dtype, {std::max<i64>(form.layout.footprint().last + 1, 0)}).with_layout(form.layout);
-}
-
 }  // namespace kiln::inspector

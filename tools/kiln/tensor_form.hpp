@@ -7,7 +7,7 @@
 
 #include <string_view>
 
-#include "kiln/runtime/client.hpp"
+#include "kiln/ir/layout.hpp"
 
 namespace kiln::inspector {
 
@@ -20,8 +20,5 @@ DType parse_type(std::string_view name);
 /// Integers with 'x' or commas between them.
 Shape parse_numbers(std::string_view text);
 TensorForm parse_tensor_form(std::string_view text);
-
-/// A view of new zeros.
-Tensor allocate(const Client& client, const TensorForm& form);
 
 }  // namespace kiln::inspector

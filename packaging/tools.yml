@@ -1,0 +1,5 @@
+# The tool behind `./dev package`.
+name: kiln-package
+channels: [conda-forge]
+dependencies:
+  - rattler-build

@@ -1,0 +1,27 @@
+// Running Kiln's own programs as a user would, on files that a test writes.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace kiln::test {
+
+struct Finished {
+  int status;  // -1 if a signal ended it
+  std::string out;
+  std::string err;
+};
+
+/// The folder of the running tests, and of the other programs of their build.
+std::filesystem::path programs_folder();
+
+/// `words[0]` is a program in `programs_folder()`; the test is skipped if it is not there. Each of `settings` is a
+/// NAME=VALUE for its environment.
+Finished run_program(std::vector<std::string> words, std::vector<std::string> settings = {});
+
+/// The path of a new file in a temporary folder.
+std::string file_with(const std::string& name, std::string_view bytes);
+std::string bytes_in(const std::filesystem::path& file);
+
+}  // namespace kiln::test
