@@ -5,7 +5,7 @@ namespace kiln::test {
 using ir::Op;
 using ir::Type;
 
-DType Random::dtype() { return chance(45) ? pick({DType::i64, DType::i32}) : pick(all_dtypes); }
+DType Random::dtype() { return wants_index() ? pick({DType::i64, DType::i64, DType::i32}) : pick(all_dtypes); }
 
 DType Random::integer_dtype() {
   const DType any = dtype();
@@ -104,7 +104,24 @@ Val<Dyn> RandomExpressions::rearranged(Type type, Uniformity level, int depth) {
   return concat(first, part(type.lanes - split));
 }
 
+/// What the range analysis reasons about: a value in scope, a little moved, scaled or aligned.
+Val<Dyn> RandomExpressions::near(const Val<Dyn>& base) {
+  const int step = random_.below(5), shift = 1 + random_.below(3);
+  switch (random_.below(9)) {
+    case 0:
+    case 1:
+    case 2: return base + step;
+    case 3: return base - step;
+    case 4: return base * (1 << shift);
+    case 5: return base * (1 << shift) + step;
+    case 6: return base >> shift << shift;
+    default: return base;
+  }
+}
+
 Val<Dyn> RandomExpressions::value(Type type, Uniformity level, int depth) {
+  if (depth > 0 && is_integer(type.dtype) && random_.wants_index() && random_.chance(30))
+    return near(leaf(type, level));
   const int choice = random_.below(100);
   if (depth == 0 || choice < 12) return leaf(type, level);
   if (choice < 70) return arithmetic(type, level, depth);
@@ -115,29 +132,37 @@ Val<Dyn> RandomExpressions::value(Type type, Uniformity level, int depth) {
   return select(chooser, first, value(type, level, depth - 1));
 }
 
+/// Often of two values that were compared before, so that an enclosing branch may or may not decide it.
+Val<bool> RandomExpressions::comparison(Uniformity level) {
+  if (compared.empty() || compared.back().level > level || random_.chance(40)) {
+    const DType dtype = random_.integer_dtype();
+    compared.push_back({{leaf(dtype, level), value(dtype, level, random_.below(2))}, level});
+  }
+  const int first = random_.chance(80) ? 0 : 1;
+  const std::array operands{near(compared.back().sides[first]), near(compared.back().sides[1 - first])};
+  return apply_op(random_.pick({Op::lt, Op::lt, Op::le, Op::le, Op::eq, Op::ne, Op::within}), operands);
+}
+
 Val<bool> RandomExpressions::condition(Uniformity level) {
   if (random_.chance(30)) return value(DType::boolean, level);
-  const auto comparison = [&] {
-    const DType dtype = random_.integer_dtype();
-    const std::array operands{leaf(dtype, level), value(dtype, level, random_.below(2))};
-    return apply_op(random_.pick({Op::lt, Op::lt, Op::le, Op::le, Op::eq, Op::ne, Op::within}), operands);
-  };
-  const Val<bool> first = comparison();
+  const Val<bool> first = comparison(level);
   switch (random_.below(6)) {
-    case 0: return first & comparison();
-    case 1: return first | comparison();
+    case 0: return first & comparison(level);
+    case 1: return first | comparison(level);
     case 2: return !first;
     default: return first;
   }
 }
 
 Val<Dyn> RandomExpressions::index(const Val<i64>& size) {
+  if (!compared.empty() && random_.chance(35)) return near(compared.back().sides[0]);
   const Val raw = value(random_.integer_dtype(), Uniformity::varying, random_.below(3));
   switch (random_.below(6)) {
     case 0: return cast<i64>(raw) % size;
     case 1: return cast<u64>(raw) % cast<u64>(size + random_.below(2));
     case 2: return min(max(cast<i64>(raw), -random_.below(2)), size - 1);
     case 3: return raw & random_.pick({1, 3, 7, 63});
+    case 4: return near(raw);
     default: return raw;
   }
 }

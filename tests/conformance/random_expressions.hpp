@@ -28,10 +28,17 @@ class RandomExpressions {
     Val<Dyn> value;
     Uniformity level;
   };
+  struct Compared {
+    std::array<Val<Dyn>, 2> sides;
+    Uniformity level;
+  };
   std::deque<Known> values;
+  std::deque<Compared> compared;
   std::deque<Var<Dyn>> variables;
 
  private:
+  Val<Dyn> near(const Val<Dyn>& base);
+  Val<bool> comparison(Uniformity level);
   Val<Dyn> leaf(ir::Type type, Uniformity level);
   Val<Dyn> adapt(const Val<Dyn>& value, ir::Type type);
   Val<Dyn> arithmetic(ir::Type type, Uniformity level, int depth);

@@ -69,7 +69,7 @@ class RandomStatements {
     const int column = done_++, choice = random_.below(100);
     const bool may_nest = place.depth < max_depth;
     if (choice < 14 && may_nest) return branch(place);
-    if (choice >= 14 && choice < 24 && may_nest) return loop(place);
+    if (choice >= 14 && choice < 24 && may_nest) return scoped([&] { loop(place); });
     if (choice >= 24 && choice < (place.loop ? 36 : 26) && jump(place)) return;
     if (choice >= 36 && choice < 42 && place.control == Uniformity::group) return share(place);
     if (choice >= 42 && choice < 48 && place.control != Uniformity::varying && has_subgroups()) {
@@ -82,6 +82,7 @@ class RandomStatements {
     if (choice >= 74 && choice < 85 && !make_.variables.empty()) return assign(column);
     if (choice >= 74 && choice < 89) return declare_variable();
     const Uniformity level = any_level();
+    if (random_.wants_index() && random_.chance(40)) return define(make_.condition(level), level, column);
     define(make_.value(make_.type(), level, 2 + random_.below(2)), level, column);
   }
 
@@ -102,15 +103,28 @@ class RandomStatements {
     observe(value, column);
   }
 
-  /// Records a few statements, and then forgets what they declared.
-  void block(const Place& place, std::optional<RandomExpressions::Known> counter = std::nullopt) {
-    const std::size_t values = make_.values.size(), variables = make_.variables.size(), arrays = arrays_.size();
-    if (counter) make_.values.push_back(*counter);
-    if (done_ < statements_ && counter) observe(counter->value, done_);
-    for (int left = 1 + random_.below(4); left > 0 && done_ < statements_; --left) statement(place);
+  /// Records `body`, and then forgets what it declared.
+  void scoped(const std::function<void()>& body) {
+    const std::size_t values = make_.values.size(), compared = make_.compared.size();
+    const std::size_t variables = make_.variables.size(), arrays = arrays_.size();
+    body();
     while (make_.values.size() > values) make_.values.pop_back();
+    while (make_.compared.size() > compared) make_.compared.pop_back();
     while (make_.variables.size() > variables) make_.variables.pop_back();
     while (arrays_.size() > arrays) arrays_.pop_back();
+  }
+
+  void block(const Place& place) {
+    scoped([&] {
+      for (int left = 1 + random_.below(4); left > 0 && done_ < statements_; --left) statement(place);
+    });
+  }
+
+  /// The test that guards an access.
+  Val<bool> guard() {
+    const Val<i64> size = random_.pick(arrays_).view.size(), index = cast<i64>(make_.index(size));
+    make_.compared.push_back({{index, size}, Uniformity::varying});
+    return index + random_.below(4) < size;
   }
 
   void branch(Place place) {
@@ -118,7 +132,9 @@ class RandomStatements {
     place.control = std::max(place.control, level);
     ++place.depth;
     const bool has_second_arm = random_.chance(50);
-    when(make_.condition(level), [&] { block(place); }).otherwise([&] {
+    when(level == Uniformity::varying && random_.chance(30) ? guard() : make_.condition(level), [&] {
+      block(place);
+    }).otherwise([&] {
       if (has_second_arm) block(place);
     });
   }
@@ -129,12 +145,17 @@ class RandomStatements {
     ++place.depth;
     const DType dtype = random_.integer_dtype();
     const auto small = [&] { return make_.value(dtype, level, 1) % (2 + random_.below(5)); };
-    const auto count = [&](auto&& counters) {
-      for (const Val<Dyn> counter : counters) block(place, {{counter, *place.loop}});
-    };
+
     const int form = random_.below(6);
     const Val start = form < 2 ? make_.value(dtype, level, 1) : small();
     const Val stop = form < 2 ? add_sat(start, small()) : small();
+    const auto count = [&](auto&& counters) {
+      for (const Val<Dyn> counter : counters) {
+        define(counter, *place.loop, done_ - 1);
+        make_.compared.push_back({{counter, stop}, *place.loop});
+        block(place);
+      }
+    };
     if (form == 0) return count(range(start, stop, make_.value(dtype, level, 0)));
     if (form == 2 && is_signed(dtype)) return count(range(start, stop, -1 - random_.below(2)));
     if (form < 5) return count(range(start, stop, 1 + random_.below(3)));
@@ -149,7 +170,7 @@ class RandomStatements {
     if (place.control != level) return false;
     const int column = done_ - 1;
     when(make_.condition(level), [&] {
-      if (!make_.variables.empty() && random_.chance(30)) assign(column);
+      if (!make_.variables.empty() && random_.chance(30)) scoped([&] { assign(column); });
       !leaves_loop ? exit_thread() : random_.chance(50) ? break_loop() : continue_loop();
     });
     return true;
@@ -183,7 +204,7 @@ class RandomStatements {
     };
     const View<Dyn> view = random_.chance(15) ? slice() : whole;
     const Index index = index_into(view);
-    const int lanes = make_.type().lanes;
+    const int lanes = random_.pick({1, 1, 1, 2, 3, 4, 4, 8});
     if (!reports_ || random_.chance(40)) return view.read_checked(index, lanes, random_.scalar(view.dtype()));
     return random_.chance(50) ? view.read(index, lanes)
                               : view.read_if(make_.condition(Uniformity::varying), index, lanes);
@@ -296,7 +317,7 @@ std::array<Tensor, 3> launch_random_kernel(const Client& client, const Recipe& r
   const int threads = groups * static_cast<int>(group.axes[0] * group.axes[1] * group.axes[2]);
 
   const Tensor line = filled(random.dtype(), 70);
-  const int first = random.below(4), last = first + random.pick({0, 1, 7, 16, 33, 64});
+  const int first = random.pick({0, 0, 1, 2, 4}), last = first + random.pick({0, 1, 7, 16, 33, 64});
   const Tensor vector = line.slice(0, first, last, random.pick({1, 1, 1, 2}));
   const Tensor square = filled(random.dtype(), 64).reshape({8, 8});
   const Tensor matrix = random.pick({square, square.permute({1, 0}), square.slice(1, 1, 6), square.flip(0),

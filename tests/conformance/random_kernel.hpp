@@ -13,7 +13,7 @@ namespace kiln::test {
 /// The standard's distributions differ from library to library, and a seed must mean one kernel everywhere.
 class Random {
  public:
-  explicit Random(u64 seed) : engine_(seed) {}
+  explicit Random(u64 seed) : engine_(seed), index_share_(pick({30, 50, 92})) {}
 
   int below(std::size_t bound) { return static_cast<int>(engine_() % bound); }
   bool chance(int percent) { return below(100) < percent; }
@@ -26,7 +26,7 @@ class Random {
     return pick<std::initializer_list<T>>(list);
   }
 
-  /// Mostly the types of indices.
+  bool wants_index() { return chance(index_share_); }
   DType dtype();
   DType integer_dtype();
   /// Small, at an edge, or anything.
@@ -34,6 +34,7 @@ class Random {
 
  private:
   std::mt19937_64 engine_;
+  int index_share_;  // in percent: some kernels are nearly all index arithmetic
 };
 
 struct Recipe {

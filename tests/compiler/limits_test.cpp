@@ -1,0 +1,55 @@
+// A kernel past the limits on size and nesting is refused while it is recorded. Below them, the code grows as it does.
+
+#include "support/errors.hpp"
+#include "support/recording.hpp"
+
+namespace kiln::test {
+namespace {
+
+ir::Function record_nested(int levels) {
+  return record_body({dense(DType::i32)}, [&](Arguments& arguments) {
+    const View<i32> x = arguments.tensor();
+    const std::function<void(int)> nest = [&](int level) {
+      x[level] += 1;
+      if (level == levels) return;
+      if (level % 2 == 0) {
+        when(x[level] > 0, [&] { nest(level + 1); });
+        return;
+      }
+      for ([[maybe_unused]] const Val round : range(x[level])) nest(level + 1);
+    };
+    nest(0);
+  });
+}
+
+ir::Function record_unrolled(i64 pieces) {
+  return record_body({dense(DType::f32)}, [&](Arguments& arguments) {
+    const View<f32> x = arguments.tensor();
+    for (i64 i = 0; i < pieces; ++i) {
+      when(x[global_id() + i] < 0, [] { exit_thread(); });
+      x.write(i * 3, x.read(i * 5, 2));
+    }
+  });
+}
+
+}  // namespace
+
+TEST_CASE("control flow may nest up to the limit, and no further", "[compiler][limits]") {
+  const ir::Function lowered = lower(record_nested(ir::max_nesting), plain_gpu());
+  CHECK(count(lowered, ir::Op::for_range) == ir::max_nesting / 2);
+  const Error error = require_error(ErrorKind::unsupported, {"128 levels"}, [] { record_nested(ir::max_nesting + 1); });
+  CHECK(error.file().ends_with("limits_test.cpp"));
+}
+
+TEST_CASE("an endless unrolled loop is refused at the limit on instructions", "[compiler][limits]") {
+  const Error error =
+      require_error(ErrorKind::unsupported, {"250000 instructions", "range"}, [] { record_unrolled(i64{1} << 60); });
+  CHECK(error.file().ends_with("limits_test.cpp"));
+}
+
+TEST_CASE("a body ten times as long gives about ten times the code", "[compiler][limits]") {
+  const auto size = [](int pieces) { return lower(record_unrolled(pieces), plain_gpu()).instructions.size(); };
+  CHECK(size(500) < 11 * size(50));
+}
+
+}  // namespace kiln::test
