@@ -16,7 +16,7 @@ Client adjusted(const Client& client, const std::function<void(Target&)>& adjust
 /// An interpreter that runs what the passes make, for a target with all the optional features or with none.
 Client lowering_interpreter(bool has_features);
 
-/// As `each_device`, and then each `lowering_interpreter`.
+/// As `each_device`, and then Vulkan with its optional features masked off, and each `lowering_interpreter`.
 Client each_client();
 
 /// What is written to standard output while `action` runs.

@@ -1,6 +1,7 @@
 // The plugin's entry. The code generator needs no driver; the loader is opened only when devices are asked for.
 
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include "codegen/generator.hpp"
 #include "device/device.hpp"
@@ -35,6 +36,9 @@ Adapters find_usable_adapters() {
 }
 
 const Adapters& adapters() {
+  // A forked child has none of the driver's threads, and would wait for them for ever.
+  static const pid_t owner = getpid();
+  if (getpid() != owner) fail(ErrorKind::unavailable, "a forked child cannot use Vulkan once its parent has");
   static const Adapters& found = *new Adapters(find_usable_adapters());
   return found;
 }
