@@ -1,7 +1,5 @@
-// How the time to record, lower and compile a kernel grows with its size. Each shape of kernel is built at one size and
-// at ten times that, so a ratio near 10 is linear.
-
-#include <fmt/format.h>
+// How the time to record, lower and compile a kernel grows with its size. Each form of kernel is built with 1,000
+// pieces, and its peer is ten times the time for 100, so a ratio near 1 is linear.
 
 #include <algorithm>
 
@@ -40,9 +38,10 @@ constexpr std::array<Form, 7> forms{{
     {"shuffles", [](const View<f32>&, Var<f32>& sum, int i) { sum += shuffle_xor(sum, i % 4); }},
 }};
 
-/// Seconds to record, to lower, and to compile.
-std::array<double, 3> build(const Form& form, int pieces, const Client& client) {
-  const Target& target = client.target();
+enum class Stage { lower, compile };
+
+/// The seconds to record and lower a kernel, or else to compile the result.
+double seconds_to_build(const Form& form, int pieces, Stage stage, const Client& client) {
   const Kernel kernel{form.name, [&](Arguments& arguments) {
                         const View<f32> x = arguments.tensor();
                         Var sum = x[global_id()];
@@ -51,27 +50,27 @@ std::array<double, 3> build(const Form& form, int pieces, const Client& client) 
                       }};
   const std::array<ArgumentSpec, 1> specs{
       TensorSpec{.dtype = DType::f32, .contiguity = ir::Contiguity::contiguous, .small = true, .writable = true}};
-  const CodeGenerator& generator = find_backend(target.backend).code_generator();
-  ir::Function function;
-  return {wall_seconds(client, [&] { function = record(kernel, specs, {{64, 1, 1}, {1024, 1, 1}}, target); }),
-          wall_seconds(client, [&] { function = lower(std::move(function), target); }),
-          wall_seconds(client, [&] { generator.compile(function, target); })};
+  const Target& target = client.target();
+  ir::Function lowered;
+  const double seconds =
+      wall_seconds(client, [&] { lowered = lower(record(kernel, specs, {{32, 1, 1}, {1024, 1, 1}}, target), target); });
+  if (stage == Stage::lower) return seconds;
+  return wall_seconds(client, [&] { find_backend(target.backend).code_generator().compile(lowered, target); });
 }
 
 void measure_scaling(Session& session) {
   constexpr int pieces = 100;
-  const Client& client = session.client();
-  const std::vector<std::string>& rows = session.options().rows;
-  build(forms[0], 1, client);
-  fmt::print("ms for {} pieces, for {}, and their ratio\n{:<14}{:>26}{:>26}{:>26}\n", pieces, 10 * pieces, "", "record",
-             "lower", "compile");
-  for (const Form& form : forms) {
-    if (!rows.empty() && std::ranges::count(rows, form.name) == 0) continue;
-    const std::array small = build(form, pieces, client), large = build(form, 10 * pieces, client);
-    fmt::print("{:<14}", form.name);
-    for (int i = 0; i < 3; ++i)
-      fmt::print("{:10.2f}{:10.2f}{:6.1f}", 1e3 * small[i], 1e3 * large[i], large[i] / small[i]);
-    fmt::print("\n");
+  for (const Stage stage : {Stage::lower, Stage::compile}) {
+    const std::string group = stage == Stage::lower ? "lower" : "compile";
+    for (const Form& form : forms) {
+      session.row(group + "_" + form.name, group, [&](Result& result) {
+        const auto seconds = [&](int count) { return seconds_to_build(form, count, stage, session.client()); };
+        result.peer = "linear";
+        result.peer_seconds = 10 * std::min(seconds(pieces), seconds(pieces));
+        result.kiln_seconds = seconds(10 * pieces);
+        result.outcome = Outcome::right;
+      });
+    }
   }
 }
 
