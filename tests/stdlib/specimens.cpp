@@ -17,6 +17,16 @@ u64 encode(double value, DType dtype) {
   return is_float(dtype) ? encode_float(value, dtype) : static_cast<u64>(static_cast<i64>(value));
 }
 
+std::vector<double> decode(const std::vector<u8>& bytes, DType dtype, const Layout& layout) {
+  std::vector<double> values;
+  for (const i64 offset : offsets_of(layout)) {
+    u64 bits = 0;
+    std::memcpy(&bits, &bytes[offset * size_of(dtype)], size_of(dtype));
+    values.push_back(Scalar(dtype, bits).real());
+  }
+  return values;
+}
+
 std::vector<u8> random_bytes(Random& random, DType dtype, i64 count, int largest) {
   std::vector<u64> codes(dtype == DType::boolean ? 2 : largest + 1);
   for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = encode(static_cast<double>(i), dtype);
@@ -89,15 +99,7 @@ Specimen::Specimen(const Client& client, Random& random, DType dtype, const Layo
       allocation_(client.upload_bytes(bytes_.data(), dtype, {bytes_.size() / size_of(dtype)})),
       view_(allocation_.with_layout(layout)) {}
 
-std::vector<double> Specimen::values() const {
-  std::vector<double> values;
-  for (const i64 offset : offsets_of(view_.layout())) {
-    u64 bits = 0;
-    std::memcpy(&bits, &bytes_[offset * size_of(dtype_)], size_of(dtype_));
-    values.push_back(Scalar(dtype_, bits).real());
-  }
-  return values;
-}
+std::vector<double> Specimen::values() const { return decode(bytes_, dtype_, view_.layout()); }
 
 void Specimen::expect(const std::vector<double>& values) {
   const std::vector<i64> offsets = offsets_of(view_.layout());
@@ -114,6 +116,12 @@ void Specimen::check() const {
   const i64 first_wrong_byte = found == bytes_ ? -1 : std::ranges::mismatch(found, bytes_).in1 - found.begin();
   INFO(describe(view_));
   REQUIRE(first_wrong_byte == -1);
+}
+
+std::vector<double> values_of(const Tensor& x) {
+  std::vector<u8> bytes(x.size() * size_of(x.dtype()));
+  x.read_bytes(bytes.data());
+  return decode(bytes, x.dtype(), Layout::row_major({x.size()}));
 }
 
 std::string describe(const Tensor& x) {

@@ -46,6 +46,8 @@ class Specimen {
   Tensor allocation_, view_;
 };
 
+/// A tensor's elements, of any type, in logical order.
+std::vector<double> values_of(const Tensor& x);
 std::string describe(const Tensor& x);
 
 /// The interpreter, posing as a small device of that kind, so that its checks cover the kernels of both at little cost.

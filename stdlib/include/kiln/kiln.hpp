@@ -6,3 +6,4 @@
 #include "kiln/stdlib/copy.hpp"
 #include "kiln/stdlib/elementwise.hpp"
 #include "kiln/stdlib/matmul.hpp"
+#include "kiln/stdlib/reduce.hpp"

@@ -12,7 +12,7 @@ Job::Job(const Formula& formula, std::span<const Term> terms, const Tensor& out)
   memory_.reserve(terms.size() + 1);
   layouts_.reserve(terms.size() + 1);
   const auto add = [&](const Tensor& x) {
-    memory_.push_back(memory_under(x, target.vector_bytes));
+    memory_.push_back(memory_under(x));
     layouts_.push_back(x.shape() == out.shape() ? x.layout() : x.layout().broadcast_to(out.shape()));
   };
   add(out);

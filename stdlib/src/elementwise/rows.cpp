@@ -8,8 +8,7 @@
 namespace kiln::stdlib {
 namespace {
 
-constexpr int threads = 256, vectors_in_flight = 4;  // on a GPU
-constexpr i64 bytes_for_a_group = 128 << 10;         // on a CPU
+constexpr i64 bytes_for_a_group = 128 << 10;  // on a CPU
 
 /// The job's vectors, numbered row by row.
 class Rows {
@@ -62,6 +61,7 @@ void run_on_gpu(Launch& launch, const Job& job, const Rows& rows) {
     Val<bool> whole, partial;
   };
 
+  const int threads = (256), vectors_in_flight = launch.fixed<int>((4));
   const Pass& pass = rows.pass;
   const Number vectors = launch.number(rows.index, rows.vectors);
   const int group = std::min(threads, job.target.max_group_size);

@@ -24,7 +24,12 @@ AxisMap map_tiles(Launch& launch, const Tiling& tiling) {
   // Tiles that run at about the same time should be neighbours on one side or the other.
   std::ranges::sort(axes, {}, [&](int axis) {
     const i64 nearest = std::min(job.stride(0, axis), std::abs(job.stride(tiling.staged, axis)));
-    return std::pair(nearest, axis);
+    const int order = (0);
+    return std::pair(order == 0   ? nearest
+                     : order == 1 ? job.stride(0, axis)
+                     : order == 2 ? std::abs(job.stride(tiling.staged, axis))
+                                  : nearest * tiling.step(axis),
+                     axis);
   });
   const std::array cuts = cut_axes(tiling);
   const auto stride = [&](int array, int axis) {

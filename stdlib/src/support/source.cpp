@@ -6,7 +6,7 @@
 namespace kiln::stdlib {
 namespace {
 
-constexpr int word_bytes = 4, bank_row_bytes = 128;
+constexpr int word_bytes = 4, widest_vector = 64, bank_row_bytes = 128;
 
 int log2_of(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
 int lanes_in_word(DType dtype) { return std::max(word_bytes / size_of(dtype), 1); }
@@ -33,11 +33,12 @@ Val<> funnel(const Val<>& words, const Val<>& skipped, int limit, int count, DTy
 
 }  // namespace
 
-Tensor memory_under(const Tensor& x, int vector_bytes) {
+Tensor memory_under(const Tensor& x) {
+  if (x.rank() == 1 && x.is_contiguous() && x.address() % widest_vector == 0) return x;
   const int bytes = size_of(x.dtype());
   const Footprint footprint = x.layout().footprint();
   const u64 lowest_address = x.address() + (footprint.first - x.layout().offset()) * bytes;
-  const i64 lead = static_cast<i64>(lowest_address % vector_bytes) / bytes;
+  const i64 lead = static_cast<i64>(lowest_address % widest_vector) / bytes;
   const i64 first = footprint.first - (lead <= footprint.first ? lead : 0);
   return x.as_strided({footprint.last + 1 - first}, {1}, first);
 }
@@ -46,7 +47,8 @@ DType index_type(i64 elements) { return elements < (i64{1} << 31) - (1 << 24) ? 
 
 Caching output_caching(const Target& target, i64 bytes) {
   const i64 cache = std::ranges::max(target.cache_bytes);
-  return target.processor == Processor::cpu && bytes > cache / 2 ? Caching::streaming : Caching::normal;
+  return (target.processor == Processor::cpu) && bytes > cache / 2 ? Caching::streaming
+                                                                                    : Caching::normal;
 }
 
 Val<> align_down(const Val<>& offset, int multiple) { return offset & -multiple; }

@@ -9,7 +9,7 @@ namespace kiln::stdlib {
 
 /// The memory under a view, as a flat tensor that starts at a whole vector where the allocation allows. Kernels then
 /// tell an element's alignment from its offset alone.
-Tensor memory_under(const Tensor& x, int vector_bytes);
+Tensor memory_under(const Tensor& x);
 
 /// i32, if it holds every offset into that many elements with room to spare; else i64.
 DType index_type(i64 elements);

@@ -1,0 +1,190 @@
+// The reduction kernel. Each thread folds its share of a line, and then the team folds theirs, always in one order.
+// Lines that were cut into parts are finished by a second launch.
+
+#include "../support/source.hpp"
+#include "fold.hpp"
+#include "lines.hpp"
+
+namespace kiln::stdlib {
+namespace {
+
+/// What has been folded so far, and, where the result is a place, where that was found.
+struct Total {
+  Val<> value, place;
+};
+
+class Folder {
+ public:
+  Folder(Launch& launch, const Fold& fold)
+      : combine_(launch.fixed(fold.combine)),
+        identity_(launch.fixed(fold.identity.dtype), launch.fixed(fold.identity.bits)),
+        finds_place_(launch.fixed(fold.result == Fold::Result::place)) {}
+
+  /// Place 0 is right if nothing beats the identity, since every element then equals it.
+  Total identity(int lanes, DType index) const {
+    return {constant(identity_, identity_.dtype, lanes), constant(0, index, lanes)};
+  }
+
+  /// `later` comes from further along the line.
+  Total append(const Total& earlier, const Total& later) const {
+    const Val combined = combine_.apply(std::array{earlier.value, later.value});
+    return finds_place_ ? choose(combined, later, earlier) : Total{combined, earlier.place};
+  }
+
+  Total merge(const Total& a, const Total& b) const {
+    if (!finds_place_) return append(a, b);
+    const Val a_is_first = a.place <= b.place;
+    return append(choose(a_is_first, a, b), choose(a_is_first, b, a));
+  }
+
+  Total merge_lanes(const Total& total) const {
+    const int half = total.value.lanes() / 2;
+    if (half == 0) return total;
+    const auto from = [&](int first) {
+      return Total{lane_range(total.value, first, half), lane_range(total.place, first, half)};
+    };
+    return merge_lanes(merge(from(0), from(half)));
+  }
+
+  /// Folds the totals of threads that are `distance`, twice that, and so on short of `limit`, apart.
+  Total merge_threads(const Total& total, int distance, int limit) const {
+    if (distance >= limit) return total;
+    const Total other{exchange(total.value, distance), finds_place_ ? exchange(total.place, distance) : total.place};
+    return merge_threads(merge(total, other), 2 * distance, limit);
+  }
+
+ private:
+  static Total choose(const Val<>& condition, const Total& a, const Total& b) {
+    return {select(condition, a.value, b.value), select(condition, a.place, b.place)};
+  }
+
+  static Val<> exchange(const Val<>& mine, int distance) {
+    if (distance < subgroup_size()) return shuffle_xor(mine, distance);
+    const Shared<> post(mine.dtype(), group_size() * mine.lanes());
+    post.write(local_id() * mine.lanes(), mine);
+    sync_group();
+    return post.read((local_id() ^ distance) * mine.lanes(), mine.lanes());
+  }
+
+  const Formula& combine_;
+  Scalar identity_;
+  bool finds_place_;
+};
+
+/// What a launch reads or writes. With no `places`, an input's are its positions.
+struct Totals {
+  Tensor values;
+  std::optional<Tensor> places;
+};
+
+class Reduction {
+ public:
+  /// The values that it writes are divided by `divisor`, if there is one.
+  Reduction(Launch& launch, const Fold& fold, const LinePlan& plan, const Totals& from, const Totals& to,
+            std::optional<i64> divisor)
+      : lines(launch, plan),
+        folder_(launch, fold),
+        values_(launch.input(plan.memory)),
+        places_(launch.fixed(from.places.has_value()) ? std::optional(launch.input(memory_under(*from.places)))
+                                                      : std::nullopt),
+        out_(launch.output(memory_under(to.values))),
+        out_places_(launch.fixed(to.places.has_value()) ? std::optional(launch.output(memory_under(*to.places)))
+                                                        : std::nullopt),
+        divisor_(launch.fixed(divisor.has_value()) ? std::optional(launch.number(DType::i64, *divisor)) : std::nullopt),
+        gives_place_(launch.fixed(fold.result == Fold::Result::place && !to.places)) {}
+
+  void record() const {
+    const Deal& deal = lines.deal;
+    const auto mine = generate(deal.lines, [&](int which) { return lines.line(which); });
+    const Total identity = folder_.identity(deal.lanes, places_ ? DType::i64 : lines.index);
+    std::vector<Running> totals(deal.lines, {identity.value, identity.place});
+
+    for (Val first :
+         range(lines.start() + lines.member() * deal.reach(), lines.end(), deal.steps * deal.team_reach())) {
+      // Every read is issued before the first is waited for.
+      const auto reads = generate(deal.lines * deal.steps, [&](int i) {
+        return read(mine[i % deal.lines], first + i / deal.lines * deal.team_reach());
+      });
+      for (int i = 0; i < std::ssize(reads); ++i) append(totals[i % deal.lines], reads[i], identity.value);
+    }
+
+    for (int which = 0; which < deal.lines; ++which) {
+      const Total own{totals[which].value, totals[which].place};
+      const Total total = folder_.merge_threads(deal.is_along ? folder_.merge_lanes(own) : own, deal.team_stride(),
+                                                deal.team_stride() * deal.team);
+      when(lines.member() == 0, [&] { write(mine[which], total); });
+    }
+  }
+
+  const Lines lines;
+
+ private:
+  struct Running {
+    Var<> value, place;
+  };
+  struct Read {
+    Val<bool> mask;
+    Total total;
+  };
+
+  Read read(const Line& line, const Val<>& position) const {
+    const Deal& deal = lines.deal;
+    const Val mask = lines.mask(line, position);
+    const Val value = lines.read(Place::input, values_, mask, line, position);
+    if (places_) return {mask, {value, lines.read(Place::input, *places_, mask, line, position)}};
+    return {mask, {value, position + iota(deal.reach(), lines.index)}};
+  }
+
+  void append(Running& running, const Read& read, const Val<>& identity) const {
+    const auto take = [&](const Val<>& value) {
+      const Total next = folder_.append({running.value, running.place}, {value, read.total.place});
+      running.value = next.value;
+      running.place = next.place;
+    };
+    const Val value = cast(read.total.value, identity.dtype());
+    if (read.mask.lanes() > 1) return take(select(read.mask, value, identity));
+    when(read.mask, [&] { take(value); });
+  }
+
+  void write(const Line& line, const Total& total) const {
+    const auto put = [&](const Memory& to, const Val<>& value) {
+      lines.write(Place::kept, to, lines.mask(line), line, lines.part(), value);
+    };
+    if (out_places_) put(*out_places_, total.place);
+    if (!divisor_) return put(out_, gives_place_ ? total.place : total.value);
+    const DType real = is_float(total.value.dtype()) ? total.value.dtype() : DType::f64;
+    put(out_, cast(total.value, real) / cast(*divisor_, real));
+  }
+
+  Folder folder_;
+  Memory values_;
+  std::optional<Memory> places_;
+  Memory out_;
+  std::optional<Memory> out_places_;
+  std::optional<Number> divisor_;
+  bool gives_place_;
+};
+
+void reduce_totals(const Fold& fold, const Totals& from, int axis, const Tensor& out, std::optional<i64> divisor) {
+  const LinePlan plan(from.values, axis, LinePlan::Use::reduction);
+  const auto launch_into = [&](const Totals& to, std::optional<i64> divided_by) {
+    Launch launch("reduce");
+    const Reduction reduction(launch, fold, plan, from, to, divided_by);
+    launch.run(out.client(), reduction.lines.grid(), [&] { reduction.record(); });
+  };
+  if (plan.parts == 1) return launch_into({out}, divisor);
+
+  Totals partials{plan.make_partials(fold.identity.dtype)};
+  if (fold.result == Fold::Result::place) partials.places = plan.make_partials(DType::i64);
+  launch_into(partials, std::nullopt);
+  reduce_totals(fold, partials, 0, out, divisor);
+}
+
+}  // namespace
+
+void run_reduction(const Fold& fold, const Tensor& x, int axis, const Tensor& out) {
+  reduce_totals(fold, {x}, axis, out,
+                fold.result == Fold::Result::mean ? std::optional(x.shape()[axis]) : std::nullopt);
+}
+
+}  // namespace kiln::stdlib
