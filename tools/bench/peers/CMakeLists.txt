@@ -34,6 +34,8 @@ kiln_add_peer(mkl HEADER mkl.h LIBRARIES mkl_rt)
 kiln_add_peer(onednn HEADER dnnl.hpp LIBRARIES dnnl)
 kiln_add_peer(libxsmm HEADER libxsmm.h LIBRARIES xsmm)
 kiln_add_peer(eigen HEADER Eigen/Core)
+kiln_add_peer(pocl HEADER CL/cl.h LIBRARIES OpenCL)
+kiln_add_peer(nvrtc HEADER nvrtc.h LIBRARIES nvrtc cuda)
 kiln_add_peer(cuda HEADER cuda.h LIBRARIES cuda)
 kiln_add_peer(cublas HEADER cublasLt.h LIBRARIES cublas cublasLt cuda)
 
