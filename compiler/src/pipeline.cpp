@@ -34,6 +34,8 @@ constexpr auto passes = std::to_array<Pass>({
     {"remove_dead_code", remove_dead_code},
 
     // Write what the target lacks in what it has.
+    {"lower_matrices", lower_matrices},
+    {"lower_math", lower_math},
     {"lower_async_copies", lower_async_copies},
     {"lower_atomics", lower_atomics},
     {"lower_booleans", lower_booleans},

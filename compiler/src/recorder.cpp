@@ -69,6 +69,16 @@ void Recorder::leave() {
   frames_.pop_back();
 }
 
+void Recorder::at_start(const std::function<void()>& body) {
+  ir::Scope start;
+  const std::vector<Frame> frames = std::exchange(frames_, {});
+  ir::Scope* scope = std::exchange(builder.scope, &start);
+  body();
+  function.body.insert(function.body.begin(), start.begin(), start.end());
+  builder.scope = scope;
+  frames_ = frames;
+}
+
 void Recorder::defer(Site site, std::string_view cause) {
   if (!deferred_) deferred_.emplace(ErrorKind::invalid_kernel, cause, site);
 }

@@ -2,9 +2,11 @@
 // written in the same language as a kernel.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 
-#include "kiln/compiler/value.hpp"
+#include "kiln/compiler/view.hpp"
 #include "kiln/ir/fail.hpp"
 
 namespace kiln {
@@ -28,6 +30,8 @@ class Recorder {
   /// Records into a scope of `construct` until the matching `leave`.
   void enter(ir::Value construct, int arm);
   void leave();
+  /// Puts what `body` records at the very start of the function, where everything sees it.
+  void at_start(const std::function<void()>& body);
 
   template <class... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> cause, Args&&... args) const {
@@ -43,6 +47,7 @@ class Recorder {
   bool unchecked = false;
   bool site_is_pinned = false;
   bool limits_size = false;
+  std::map<std::tuple<DType, int, int>, AnyView> scratch;  // shared by all fragments; by type, rows and columns
 
  private:
   struct Frame {

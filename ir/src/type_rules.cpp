@@ -186,8 +186,6 @@ void matrix_store(Checker c) {
 
 void matrix_index(Checker c) { c.yields(c.value(0).with(DType::i32)); }
 
-void matrix_convert(Checker c) { c.yields(c.value(0).with(c.result().dtype)); }
-
 void matrix_mma(Checker c) {
   const Type a = c.value(0), b = c.exactly(1, c.value(1).with(a.dtype)), sum = c.value(2);
   c.require(a.dtype != DType::boolean && (is_float(a.dtype) || size_of(a.dtype) == 1), "it cannot multiply {}",

@@ -59,7 +59,6 @@ void ballot(Checker c);
 void matrix_load(Checker c);
 void matrix_store(Checker c);
 void matrix_index(Checker c);
-void matrix_convert(Checker c);
 void matrix_mma(Checker c);
 void async_copy(Checker c);
 void barriers(Checker c);

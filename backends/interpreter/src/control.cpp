@@ -133,8 +133,7 @@ bool Subgroup::execute(const Step& step) {
 
     case Op::matrix_load:
     case Op::matrix_store: transfer_fragment(step); break;
-    case Op::matrix_index:
-    case Op::matrix_convert: rearrange_fragment(step); break;
+    case Op::matrix_index: index_fragment(step); break;
     case Op::matrix_mma:
     case Op::role_mma: multiply(step); break;
     case Op::role_mma_begin:

@@ -132,29 +132,12 @@ void Subgroup::transfer_fragment(const Step& step) {
   }
 }
 
-void Subgroup::rearrange_fragment(const Step& step) {
+void Subgroup::index_fragment(const Step& step) {
   require_whole(step);
-  const Register from = step.operands[0], to = step.result;
-  const auto use = step.attribute<MatrixUse>(Attribute::use);
-  const Fragment fragment = fragment_layout(step, use, step.op == Op::matrix_index ? from : to, width_);
-  const auto linear = [&](Position at) { return at.row * fragment.columns + at.column; };
-  origin(to) = nullptr;
-  if (step.op == Op::matrix_index) {
-    std::ranges::transform(fragment.positions, write(to), linear);
-    return;
-  }
-
-  const Fragment source = fragment_layout(step, MatrixUse::accumulator, from, width_);
-  if (source.rows != fragment.rows || source.columns != fragment.columns) {
-    report(step, 0, "matrix_convert cannot change a matrix's shape", ErrorKind::invalid_kernel);
-  }
-  std::vector<int> holders(source.positions.size());
-  for (int i = 0; i < std::ssize(holders); ++i) holders[linear(source.positions[i])] = i;
-  for (int i = 0; i < std::ssize(holders); ++i) {
-    const int holder = holders[linear(fragment.positions[i])];
-    write(to)[i] = ir::convert({from.dtype, read(from)[holder]}, to.dtype).bits;
-    if (read(from, Plane::undefined)[holder] != 0) set_undefined(to, i, all_bits(to.dtype), origin(from));
-  }
+  const Fragment fragment = fragment_layout(step, step.attribute<MatrixUse>(Attribute::use), step.operands[0], width_);
+  origin(step.result) = nullptr;
+  std::ranges::transform(fragment.positions, write(step.result),
+                         [&](Position at) { return at.row * fragment.columns + at.column; });
 }
 
 template <class T>

@@ -160,7 +160,7 @@ class Subgroup {
 
   // matrices.cpp
   void transfer_fragment(const Step& step);
-  void rearrange_fragment(const Step& step);
+  void index_fragment(const Step& step);
   template <class T>
   void multiply_fragments(const Step& step);
   template <class T>

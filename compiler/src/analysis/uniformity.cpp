@@ -151,7 +151,6 @@ class Uniformities::Solver {
       case Op::compare_exchange:
       case Op::matrix_load:
       case Op::matrix_index:
-      case Op::matrix_convert:
       case Op::matrix_mma: return Uniformity::varying;
       case Op::assume_uniform: return std::min(operands, instruction.attribute<Uniformity>(Attribute::uniformity));
       case Op::ballot: return std::min(operands, Uniformity::subgroup);

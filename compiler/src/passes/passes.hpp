@@ -14,6 +14,8 @@ void apply_ranges(ir::Function& function, const Target& target);
 void remove_dead_code(ir::Function& function, const Target& target);
 void narrow_indices(ir::Function& function, const Target& target);
 
+void lower_matrices(ir::Function& function, const Target& target);
+void lower_math(ir::Function& function, const Target& target);
 void lower_async_copies(ir::Function& function, const Target& target);
 void lower_atomics(ir::Function& function, const Target& target);
 void lower_booleans(ir::Function& function, const Target& target);

@@ -8,6 +8,7 @@
 #include "kiln/compiler/facts.hpp"
 #include "kiln/compiler/kernel.hpp"
 #include "kiln/compiler/math.hpp"
+#include "kiln/compiler/matrix.hpp"
 #include "kiln/compiler/operators.hpp"
 #include "kiln/compiler/subgroup.hpp"
 #include "kiln/compiler/threads.hpp"

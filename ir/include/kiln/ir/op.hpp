@@ -28,7 +28,7 @@ enum class Op : u8 {
   branch, for_range, loop, break_loop, continue_loop, exit, role,
   check, assertion, print, assume, assume_uniform,
   sync_group, sync_subgroup, shuffle, ballot,
-  matrix_load, matrix_store, matrix_index, matrix_convert, matrix_mma,
+  matrix_load, matrix_store, matrix_index, matrix_mma,
   async_copy, async_commit, async_wait,
   barriers, barrier_arrive, barrier_arrive_at, barrier_expect, barrier_wait,
   tile_map, tile_load, tile_store, tile_store_commit, tile_store_wait, fence_async,
