@@ -3,6 +3,7 @@
 
 #include "kiln/compiler/dsl.hpp"
 #include "kiln/runtime/client.hpp"
+#include "kiln/runtime/structs.hpp"
 #include "kiln/stdlib/copy.hpp"
 #include "kiln/stdlib/elementwise.hpp"
 #include "kiln/stdlib/matmul.hpp"
