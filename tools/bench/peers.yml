@@ -5,7 +5,7 @@ dependencies:
   - openblas
   - mkl-devel
   - onednn
-  - libxsmm
+  - libxsmm=1.17  # the build of 2.0 needs a newer C library than Debian 12 has
   - eigen
   - pocl-cpu
   - ocl-icd

@@ -87,10 +87,13 @@ std::vector<double> Timer::medians(const std::vector<Contender>& contenders) {
   // On the host a turn holds several short calls, so that most of them find their own library's threads awake.
   const double turn_seconds = budget_ / least_rounds / static_cast<double>(contenders.size());
   std::vector<std::vector<double>> samples(contenders.size());
+  // One long call says enough of a contender that is this slow beside the last.
+  const auto is_far_behind = [&](double seconds) { return seconds > budget_ && seconds > 10 * samples.back().back(); };
   const Clock::time_point start = Clock::now();
   for (int round = 0; round < least_rounds || (round < most_rounds && seconds_since(start) < budget_); ++round) {
     for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
       const std::size_t i = (turn + round) % contenders.size();
+      if (round > 0 && is_far_behind(samples[i].back())) continue;
       const bool on_host = runs_on_host(contenders[i].client);
       if (on_host) let_pools_sleep();
       const Clock::time_point turn_start = Clock::now();
@@ -109,15 +112,16 @@ std::vector<Contender> Timer::shortlist(const std::vector<Contender>& contenders
   constexpr double close_enough = 1.2;
   constexpr double hopeless = 3;
   constexpr int trial_calls = 5;
+  constexpr double longest_start = 2;  // seconds
 
   std::vector<std::pair<double, const Contender*>> trials;
   double best = std::numeric_limits<double>::infinity();
   for (const Contender& contender : contenders) {
     try {
       if (runs_on_host(contender.client)) let_pools_sleep();
-      // A first call may load code or start threads, so it proves nothing.
+      // A first call may load code or start threads, so only a very long one proves anything.
       double fastest = cold_seconds(contender);
-      for (int call = 1; call < trial_calls; ++call) {
+      for (int call = 1; call < trial_calls && fastest < longest_start; ++call) {
         fastest = std::min(fastest, cold_seconds(contender));
         if (fastest > hopeless * best || fastest > budget_) break;
       }

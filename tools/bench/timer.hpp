@@ -30,7 +30,7 @@ class Timer {
   /// `budget` is about how many seconds one call of `medians` takes, unless the contenders are too slow for that.
   explicit Timer(double budget) : budget_(budget) {}
 
-  /// The median seconds of each. All must have run before.
+  /// The median seconds of each. All must have run before; Kiln comes last.
   std::vector<double> medians(const std::vector<Contender>& contenders);
   /// The few contenders that may be the fastest, by a short trial, best first. One that throws is named and dropped.
   std::vector<Contender> shortlist(const std::vector<Contender>& contenders);
