@@ -99,9 +99,9 @@ Val<Dyn> RandomExpressions::rearranged(Type type, Uniformity level, int depth) {
     if (is_integer(type.dtype) && random_.chance(50)) return random_.chance(50) ? lane_sum(vector) : lane_max(vector);
     return lane(vector, leaf(DType::u32, level) % vector.lanes());
   }
-  const int split = 1 + random_.below(type.lanes - 1);
+  const int spare = random_.pick({0, 0, 1, type.lanes}), split = 1 + random_.below(type.lanes + spare - 1);
   const Val first = part(split);
-  return concat(first, part(type.lanes - split));
+  return lane_range(concat(first, part(type.lanes + spare - split)), random_.below(spare + 1), type.lanes);
 }
 
 /// What the range analysis reasons about: a value in scope, a little moved, scaled or aligned.

@@ -232,11 +232,22 @@ class RandomStatements {
 
   /// Fills a shared array, which is only read from then on.
   void share(const Place& place) {
-    const bool by_atomics = random_.chance(25);
-    const Type type = by_atomics ? Type(tensors_.counters.dtype()) : make_.type();
+    const View<Dyn> source = arrays_.front().view;
+    const bool by_atomics = random_.chance(25), by_copy = !by_atomics && source.is_contiguous() && random_.chance(25);
+    const Type type = by_atomics ? Type(tensors_.counters.dtype())
+                      : by_copy  ? make_.type().with(source.dtype())
+                                 : make_.type();
     const Shared<Dyn> tile(type.dtype, i64{flat_group_size()} * type.lanes);
     if (place.loop) sync_group();
-    tile.write(flat_local_id() * type.lanes, make_.value(type, Uniformity::varying, 1));
+    if (by_copy) {
+      const Val from = cast<i64>(make_.index(source.size())) * type.lanes;
+      async_copy(tile, flat_local_id() * type.lanes, source, from, type.lanes,
+                 (from >= 0) & (from <= source.size() - type.lanes));
+      async_commit();
+      async_wait();
+    } else {
+      tile.write(flat_local_id() * type.lanes, make_.value(type, Uniformity::varying, 1));
+    }
     sync_group();
     if (by_atomics) {
       update(tile, cast<u32>(make_.index(tile.size())) % flat_group_size(), commuting_kind());
