@@ -172,8 +172,8 @@ void run_cache_tiles(const Job& job, int staged) {
   const Target& target = job.target;
   const DType index = job.index(), dtype = job.memory(staged).dtype();
   const int lanes = std::max(target.vector_bytes / size_of(dtype), 1), line = target.cache_line_bytes / size_of(dtype);
-  const i64 volume = static_cast<i64>((target.cache_bytes[1] > 0 ? target.cache_bytes[1] / 16384 : 16)) *
-                     1024 / size_of(dtype),
+  const i64 volume = static_cast<i64>((target.cache_bytes[1] > 0 ? target.cache_bytes[1] / 16384 : 16)) * 1024 /
+                     size_of(dtype),
             capacity = 2 * volume;
   const int granule = job.stride(0, 0) == 1 ? target.cache_line_bytes / job.element_bytes(0) : 1;
   const Tiling tiling(job, staged, {volume, most_axes, 1, granule, (1)});

@@ -111,8 +111,7 @@ void run_shared_tiles(const Job& job, int staged) {
   const int group = std::min(threads, target.max_group_size);
   const int input_lanes = std::max(target.vector_bytes / size_of(dtype), 1);
   const i64 volume = i64{group} * vectors_in_flight * input_lanes, capacity = volume + volume / 4;
-  const int granule =
-      job.stride(0, 0) == 1 ? std::max<int>(1, (sector_bytes) / job.element_bytes(0)) : 1;
+  const int granule = job.stride(0, 0) == 1 ? std::max<int>(1, (sector_bytes) / job.element_bytes(0)) : 1;
   const Tiling tiling(job, staged, {volume, 12, input_lanes, granule, (1)});
   const Staging staging(tiling, choose_pitch(tiling, capacity));
 

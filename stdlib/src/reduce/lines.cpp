@@ -76,12 +76,11 @@ void LinePlan::choose_team(const Target& target, Use use) {
   if (is_gpu) {
     deal.group = std::min(256, target.max_group_size);
     const i64 largest = use == Use::reduction ? deal.group : deal.is_along ? target.subgroup_size : 1;
-    const i64 wanted = deal.is_along
-                           ? std::max(bit_floor(vectors / in_flight),
-                                      std::min<i64>(bit_floor(vectors / (2)), target.subgroup_size))
-                           : std::min(bit_floor(vectors / in_flight),
-                                      deal.group / std::min<i64>(bit_ceil(ceil_div(extent(0), deal.lanes)),
-                                                                 (target.subgroup_size)));
+    const i64 wanted =
+        deal.is_along
+            ? std::max(bit_floor(vectors / in_flight), std::min<i64>(bit_floor(vectors / (2)), target.subgroup_size))
+            : std::min(bit_floor(vectors / in_flight),
+                       deal.group / std::min<i64>(bit_ceil(ceil_div(extent(0), deal.lanes)), (target.subgroup_size)));
     deal.team = std::min(wanted, largest);
   }
   // Across lines, a CPU's prefetcher needs long pieces of each row.
@@ -94,8 +93,7 @@ void LinePlan::choose_parts(const Target& target) {
   const i64 round = deal.team_reach() * deal.steps, rounds = ceil_div(length, round);
   // A GPU wants several waves of groups, so that the last is a small share of them.
   const bool is_gpu = target.processor == Processor::gpu;
-  const i64 wanted_groups = target.cores * (is_gpu ? (32) : 4),
-            least_rounds = is_gpu ? (4) : 256;
+  const i64 wanted_groups = target.cores * (is_gpu ? (32) : 4), least_rounds = is_gpu ? (4) : 256;
   const i64 to_fill = std::min(wanted_groups / groups(), rounds / least_rounds);
   part_length_ = round * ceil_div(rounds, std::max(to_fill, ceil_div(rounds * deal.steps, longest_chain)));
   parts = ceil_div(length, part_length_);

@@ -40,6 +40,17 @@ class Memory {
   int index_;
 };
 
+/// A tensor argument that is copied in boxes.
+class TiledMemory {
+ public:
+  TiledMemory(const Launch& launch, int index) : launch_(&launch), index_(index) {}
+  TileMap map() const;
+
+ private:
+  const Launch* launch_;
+  int index_;
+};
+
 class Launch {
  public:
   explicit Launch(std::string_view name);
@@ -49,6 +60,8 @@ class Launch {
   Number number(DType dtype, i64 value) { return number({dtype, static_cast<u64>(value)}); }
   Memory input(const Tensor& x) { return memory(x, false); }
   Memory output(const Tensor& x) { return memory(x, true); }
+  TiledMemory input(const Tiles& tiles) { return tiled_memory(tiles, false); }
+  TiledMemory output(const Tiles& tiles) { return tiled_memory(tiles, true); }
 
   /// Makes a value part of the kernel's identity.
   template <class T>
@@ -64,12 +77,14 @@ class Launch {
  private:
   friend class Number;
   friend class Memory;
+  friend class TiledMemory;
 
   Memory memory(const Tensor& x, bool writable);
+  TiledMemory tiled_memory(const Tiles& tiles, bool writable);
 
   Kernel kernel_;
   std::vector<Argument> arguments_;
-  std::vector<std::variant<Handle, View<>>> recorded_;
+  std::vector<std::variant<Handle, View<>, TileMap>> recorded_;
 };
 
 }  // namespace kiln::stdlib

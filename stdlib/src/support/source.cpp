@@ -47,8 +47,7 @@ DType index_type(i64 elements) { return elements < (i64{1} << 31) - (1 << 24) ? 
 
 Caching output_caching(const Target& target, i64 bytes) {
   const i64 cache = std::ranges::max(target.cache_bytes);
-  return (target.processor == Processor::cpu) && bytes > cache / 2 ? Caching::streaming
-                                                                                    : Caching::normal;
+  return (target.processor == Processor::cpu) && bytes > cache / 2 ? Caching::streaming : Caching::normal;
 }
 
 Val<> align_down(const Val<>& offset, int multiple) { return offset & -multiple; }

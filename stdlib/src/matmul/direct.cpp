@@ -1,0 +1,132 @@
+// Products that reuse too little to be worth staging: tiny matrices, in any number, and a matrix by a few vectors. Each
+// thread reads its factors straight from memory. Where k is long and lies along memory, a subgroup shares a tile, so
+// that its loads are neighbours.
+
+#include <algorithm>
+#include <cmath>
+
+#include "output.hpp"
+#include "register_tile.hpp"
+#include "schedule.hpp"
+
+namespace kiln::stdlib {
+namespace {
+
+constexpr int group_threads = 128;
+
+class DirectFactor {
+ public:
+  DirectFactor(Launch& launch, const Factor& factor, int rows, int depth)
+      : memory_(launch.input(factor.stored)),
+        transposed_(launch.fixed(factor.transposed)),
+        rows_(rows),
+        depth_(depth),
+        width_(std::min(factor.transposed ? rows : depth, 16 / size_of(factor.stored.dtype()))),
+        is_aligned_(launch.fixed(factor.has_vectors_of(width_))) {}
+
+  Panel read(const Val<>& batch, const Val<>& first_row, const Val<>& first_k, DType dtype) const {
+    return read_panel(transposed_, rows_, depth_, width_, dtype, [&](int row, int k, int lanes) {
+      const Val along_rows = first_row + row, along_k = first_k + k;
+      return read_lanes(memory_.view(),
+                        transposed_ ? Corner{batch, along_k, along_rows} : Corner{batch, along_rows, along_k}, lanes,
+                        is_aligned_);
+    });
+  }
+
+ private:
+  Memory memory_;
+  bool transposed_;
+  int rows_, depth_, width_;
+  bool is_aligned_;
+};
+
+void launch_direct(const Problem& problem, const Blocking& blocking, const Partition& partition) {
+  Launch launch("matmul_direct");
+  const Blocking tile = launch.fixed(Blocking{blocking.rows, blocking.columns, blocking.depth, blocking.threads});
+  const int depth = tile.depth / tile.threads;
+  const Output output(launch, problem);
+  const DirectFactor a(launch, problem.left(), tile.rows, depth), b(launch, problem.right(), tile.columns, depth);
+  const Schedule schedule(launch, partition, 1);
+  const DType sums = problem.accumulator();
+
+  launch.run(problem.client(), Grid::cover(partition.units * tile.threads, group_threads), [&] {
+    output.pass_gate();
+    const Val number = global_id() / tile.threads, member = local_id() % tile.threads;
+    when(number >= cast<i64>(schedule.units()), [] { exit_thread(); });
+    const Unit unit = schedule.unit(cast(number, schedule.index()));
+    const Val row = cast<i64>(unit.tile_row) * tile.rows, column = cast<i64>(unit.tile_column) * tile.columns;
+
+    RegisterTile product(sums, tile.rows, tile.columns);
+    for (const Val step : range(unit.first_step, unit.end_step)) {
+      const Val k = cast<i64>(step) * tile.depth + member * depth;
+      const Panel left = a.read(unit.batch, row, k, sums);
+      product.add_product(left, b.read(unit.batch, column, k, sums));
+    }
+    const auto totals =
+        generate(tile.rows, [&](int i) { return tile.threads > 1 ? subgroup_sum(product.row(i)) : product.row(i); });
+    when(member == 0, [&] {
+      for (int i = 0; i < tile.rows; ++i) output.store({unit.out_batch, row + i, column}, totals[i]);
+    });
+  });
+}
+
+void run_direct(const Problem& problem, const Blocking& blocking) {
+  const Partition partition(problem, blocking);
+  with_splits(problem, partition.splits, [&](const Problem& part) { launch_direct(part, blocking, partition); });
+}
+
+/// What a subgroup's loads of one factor cost the core in one step: a cycle for each cache line that each touches.
+double load_cycles(const Factor& factor, int rows, int depth, double distinct_tiles, bool shares_k) {
+  const int element = size_of(factor.stored.dtype());
+  const int width = std::min(factor.transposed ? rows : depth, 16 / element);
+  const double loads = rows * depth / (factor.has_vectors_of(width) ? width : 1);
+  const bool are_neighbours = factor.transposed != shares_k;
+  const double pitch = static_cast<double>(std::abs(factor.stored.strides()[1])) * (shares_k ? depth : rows);
+  const double apart = std::min(128.0, (are_neighbours ? shares_k ? depth : rows : pitch) * element);
+  return loads * std::max(1.0, distinct_tiles * apart / 128);
+}
+
+double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, const Blocking& blocking) {
+  const Target& target = problem.target();
+  const Partition partition(problem, blocking);
+  const int subgroup = target.subgroup_size, depth = blocking.depth / blocking.threads;
+  const bool shares_k = blocking.threads > 1;
+  const double across = shares_k ? subgroup : std::min<double>(subgroup, static_cast<double>(partition.tiles_across));
+  const double arithmetic = blocking.rows * blocking.columns * depth * (problem.input() == DType::f64 ? 0.5 : 0.25) +
+                            (blocking.rows + blocking.columns) * depth * (size_of(problem.input()) < 4 ? 0.5 : 0.25);
+  const double loads = load_cycles(a, blocking.rows, depth, shares_k ? subgroup : subgroup / across, shares_k) +
+                       load_cycles(b, blocking.columns, depth, across, shares_k);
+
+  const auto steps = static_cast<double>(partition.steps_per_split);
+  const double groups =
+      static_cast<double>(ceil_div(ceil_div(partition.units * blocking.threads, group_threads), target.cores));
+  const double ending = blocking.rows * blocking.columns * (shares_k ? 5.0 : 0.5) + 20;
+  const double busy = groups * group_threads / subgroup * (steps * std::max(arithmetic, loads) + ending);
+  const double waiting = std::ceil(groups / 6) * steps * gpu::latency_cycles;
+  return gpu::launch_cycles + std::max({busy, waiting, gpu::memory_cycles(problem.least_traffic(), target)}) +
+         0.1 * busy + split_cycles(problem, partition.splits);
+}
+
+}  // namespace
+
+void propose_direct(const Problem& problem, Plans& plans) {
+  const Target& target = problem.target();
+  const Factor a = problem.left(), b = problem.right();
+  const int width = std::clamp(16 / size_of(problem.input()), 4, 8);
+  const auto propose = [&](Blocking blocking) {
+    const Partition whole(problem, blocking);
+    for (const int splits : split_counts(whole.units * blocking.threads, i64{target.cores} * 1024, whole.steps, 4)) {
+      blocking.splits = splits;
+      plans.push_back({"direct", run_direct, blocking, guess_cycles(problem, a, b, blocking)});
+    }
+  };
+  for (const int rows : {1, 4, 8}) {
+    if (rows >= 2 * problem.m() || (rows == 8 && problem.m() > 16)) continue;
+    const int columns = problem.n() == 1 ? 1 : 4;
+    propose({rows, columns, 4});
+    if (problem.k() >= 64 && !(a.transposed && b.transposed))
+      propose({rows, columns, width * target.subgroup_size, target.subgroup_size});
+  }
+}
+
+}  // namespace kiln::stdlib

@@ -1,0 +1,27 @@
+#include "kiln/stdlib/matmul.hpp"
+
+#include "kiln/ir/fail.hpp"
+#include "normalise.hpp"
+#include "plan.hpp"
+
+namespace kiln {
+
+Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options) {
+  if (options.beta != 0)
+    fail(ErrorKind::invalid_argument, "matmul: a new result has nothing for a beta of {} to scale; call matmul_into",
+         options.beta);
+  const DType input = a.dtype();
+  const DType natural = is_fp8(input) ? DType::bf16 : size_of(input) == 1 ? DType::i32 : input;
+  const Tensor out = a.client().empty(options.dtype.value_or(natural), stdlib::product_shape(a, b));
+  matmul_into(a, b, out, options);
+  return out;
+}
+
+void matmul_into(const Tensor& a, const Tensor& b, const Tensor& out, const MatmulOptions& options) {
+  stdlib::for_each_problem(a, b, out, options, [](const stdlib::Problem& problem) {
+    const stdlib::Plan plan = likely_best(plans_for(problem));
+    plan.run(problem, plan.blocking);
+  });
+}
+
+}  // namespace kiln

@@ -1,0 +1,17 @@
+// From the tensors that a user passes to the problems that kernels take.
+#pragma once
+
+#include <functional>
+
+#include "problem.hpp"
+
+namespace kiln::stdlib {
+
+/// Refuses factors that cannot be multiplied, naming both.
+Shape product_shape(const Tensor& a, const Tensor& b);
+
+/// Checks the call, and passes `solve` the problems that make it up: usually one, and none if the result is empty.
+void for_each_problem(const Tensor& a, const Tensor& b, const Tensor& out, const MatmulOptions& options,
+                      const std::function<void(const Problem&)>& solve);
+
+}  // namespace kiln::stdlib

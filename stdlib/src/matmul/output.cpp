@@ -1,0 +1,83 @@
+#include "output.hpp"
+
+#include "kiln/ir/evaluate.hpp"
+
+namespace kiln::stdlib {
+namespace {
+
+constexpr int aligned_bytes = 16;
+
+DType scaling_type(const Problem& problem) {
+  const MatmulOptions& options = problem.options;
+  const DType sums = problem.accumulator();
+  const auto is_whole = [&](double factor) { return ir::convert(factor, sums).real() == factor; };
+  const bool stays_whole = is_whole(options.alpha) && is_whole(options.beta) && !options.a_scale && !options.b_scale &&
+                           (options.beta == 0 || problem.out.dtype() == sums);
+  if (is_float(sums) || stays_whole) return sums;
+  return size_of(sums) == 8 || problem.out.dtype() == DType::f64 ? DType::f64 : DType::f32;
+}
+
+Corner moved(const Corner& at, int columns) { return {at.batch, at.row, at.column + columns}; }
+
+}  // namespace
+
+Val<> read_lanes(const View<>& view, const Corner& at, int lanes, bool aligned, const Operand& wanted) {
+  if (!aligned && lanes > 1)
+    return concat(generate(lanes, [&](int i) { return read_lanes(view, moved(at, i), 1, true, wanted); }));
+  return unchecked([&] { return view.read_if(view.contains(at) & wanted, at, lanes); });
+}
+
+Output::Output(Launch& launch, const Problem& problem)
+    : out_(launch.output(problem.out)),
+      scaling_(launch.fixed(scaling_type(problem))),
+      // A CPU's masked vectors are as good at any alignment.
+      is_aligned_(
+          launch.fixed(problem.target().has(Feature::unaligned_vectors) ||
+                       Factor{problem.out, false}.has_vectors_of(aligned_bytes / size_of(problem.out.dtype())))) {
+  const MatmulOptions& options = problem.options;
+  if (launch.fixed(options.alpha != 1)) alpha_ = launch.number(ir::convert(options.alpha, scaling_));
+  if (launch.fixed(options.beta != 0)) beta_ = launch.number(ir::convert(options.beta, scaling_));
+  for (const auto* scale : {&options.a_scale, &options.b_scale}) {
+    if (launch.fixed(scale->has_value())) scales_.push_back(launch.input(**scale));
+  }
+  if (launch.fixed(options.epilogue.has_value())) {
+    epilogue_ = &launch.fixed(options.epilogue->formula);
+    for (const Term& term : options.epilogue->terms) {
+      const Tensor* tensor = std::get_if<Tensor>(&term);
+      tensor != nullptr ? terms_.emplace_back(launch.input(*tensor))
+                        : terms_.emplace_back(launch.number(std::get<Scalar>(term)));
+    }
+  }
+  if (launch.fixed(problem.gate.has_value())) {
+    gate_ = launch.input(problem.gate->flag);
+    opens_on_flag_ = launch.fixed(problem.gate->wanted);
+  }
+}
+
+void Output::pass_gate() const {
+  if (gate_) when((gate_->view().read_checked(0) != 0) != opens_on_flag_, [] { exit_thread(); });
+}
+
+Val<> Output::finish(const Corner& at, const Val<>& sums) const {
+  const auto read = [&](const Memory& memory) { return memory.view().read_checked(at, sums.lanes()); };
+  Var<> result = cast(sums, scaling_);
+  if (alpha_) result *= *alpha_;
+  for (const Memory& scale : scales_) result *= cast(read(scale), scaling_);
+  if (beta_) result += cast(read(out_), scaling_) * *beta_;
+  if (epilogue_ == nullptr) return cast(result, view().dtype());
+
+  std::vector<Val<>> values{result};
+  for (const auto& term : terms_) {
+    const Memory* memory = std::get_if<Memory>(&term);
+    values.push_back(memory != nullptr ? read(*memory) : broadcast(std::get<Number>(term), sums.lanes()));
+  }
+  return broadcast(cast(epilogue_->apply(values), view().dtype()), sums.lanes());
+}
+
+void Output::store(const Corner& at, const Val<>& sums) const {
+  const Val results = finish(at, sums);
+  if (is_aligned_) return view().write_checked(at, results);
+  for (int i = 0; i < results.lanes(); ++i) view().write_checked(moved(at, i), lane(results, i));
+}
+
+}  // namespace kiln::stdlib

@@ -1,0 +1,55 @@
+// The ways to compute a product. Each kernel family proposes those that it can serve, with a guess at their time.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "problem.hpp"
+
+namespace kiln::stdlib {
+
+/// How a kernel cuts up the work. Each family reads the fields that it needs.
+struct Blocking {
+  int rows = 1;  // of a tile of the output
+  int columns = 1;
+  int depth = 1;     // along k, at a time
+  int threads = 1;   // that share a tile
+  int splits = 1;    // of k, whose partial sums a second kernel adds up
+  int cluster = 1;   // groups that share their loads
+  int resident = 1;  // groups on a core at once
+};
+
+struct Plan {
+  std::string_view family;
+  void (*run)(const Problem&, const Blocking&);
+  Blocking blocking;
+  double cycles;  // a guess, good for ranking the plans of one problem
+
+  /// "roles 128x256x64 threads=256 cluster=2"
+  std::string describe() const;
+};
+
+using Plans = std::vector<Plan>;
+
+/// Every plan that can serve the problem; there is always one.
+Plans plans_for(const Problem& problem);
+Plan likely_best(const Plans& plans);
+
+void propose_direct(const Problem& problem, Plans& plans);
+void propose_staged(const Problem& problem, Plans& plans);
+void propose_roles(const Problem& problem, Plans& plans);
+
+/// What the guesses take a GPU to be, in cycles of one core.
+namespace gpu {
+
+inline constexpr double launch_cycles = 4000;
+inline constexpr double latency_cycles = 900;         // of a load from memory
+inline constexpr double memory_bytes_per_cycle = 13;  // for each core
+inline constexpr double cache_bytes_per_cycle = 56;   // from the shared cache to one core
+
+inline double memory_cycles(double bytes, const Target& target) {
+  return bytes / (memory_bytes_per_cycle * target.cores);
+}
+
+}  // namespace gpu
+}  // namespace kiln::stdlib

@@ -1,0 +1,28 @@
+// The persistent product for targets with bulk copies and role-wide matrix ops. One thread streams tiles of both
+// factors into a ring in shared memory; one or two runs of 128 threads multiply them, and store while the ring refills.
+#pragma once
+
+#include "schedule.hpp"
+
+namespace kiln::stdlib {
+
+/// A step along k is one swizzled row of a tile.
+inline constexpr int role_row_bytes = 128;
+
+/// Factors that bulk copies can take. Each may be a sum of several planes, from the most significant down, that lie one
+/// after the other along the batch axis; the products of planes whose places add up to fewer than `planes` are summed.
+struct RoleFactors {
+  Factor a, b;
+  int planes = 1;
+};
+
+/// Whether sums leave the matrix unit after each step, to be added in f32: the unit's own accumulator drops the low
+/// bits.
+constexpr bool adds_outside_unit(DType input, int planes) { return planes > 1 || is_fp8(input); }
+
+/// How many stages the ring has room for.
+int role_stages(const Target& target, const Blocking& tile, int planes, DType output);
+
+void launch_roles(const Problem& problem, const RoleFactors& factors, const Blocking& tile, const Partition& partition);
+
+}  // namespace kiln::stdlib

@@ -1,0 +1,142 @@
+// When the role kernel can serve a product, with which tiles, and what must be done to the factors first.
+
+#include <algorithm>
+
+#include "role_output.hpp"
+#include "split_f32.hpp"
+
+namespace kiln::stdlib {
+namespace {
+
+int planes_of(const Problem& problem) {
+  return problem.input() != DType::f32 ? 1 : problem.options.precision == Precision::tf32 ? 2 : 3;
+}
+
+/// The matrix unit reads only 16-bit tiles across their rows.
+bool stays_transposed(const Factor& factor) { return factor.transposed && size_of(factor.stored.dtype()) > 1; }
+
+bool needs_repacking(const Factor& factor) {
+  return factor.transposed != stays_transposed(factor) || !Tiles::can_take(as_bulk_tensor(factor.distinct()));
+}
+
+void run_roles(const Problem& problem, const Blocking& tile) {
+  const Partition partition(problem, tile);
+  const auto multiply = [&](const Problem& whole, const RoleFactors& factors) {
+    with_splits(whole, partition.splits, [&](const Problem& part) { launch_roles(part, factors, tile, partition); });
+  };
+  if (problem.input() != DType::f32) {
+    const auto prepared = [](const Factor& factor) {
+      return needs_repacking(factor) ? factor.repacked(stays_transposed(factor)) : factor;
+    };
+    return multiply(problem, {prepared(problem.left()), prepared(problem.right())});
+  }
+
+  // Only the device learns whether the data can be split, so both ways are launched, and one of them does nothing.
+  Problem gated = problem;
+  gated.gate = Gate{problem.client().zeros(DType::u32, {1}), false};
+  multiply(gated, split_into_planes(problem.left(), problem.right(), planes_of(problem), gated.gate->flag));
+  gated.gate->wanted = true;
+  Plans plans = plans_for(gated);
+  std::erase_if(plans, [](const Plan& plan) { return plan.blocking.splits > 1; });
+  const Plan plain = likely_best(plans);
+  plain.run(gated, plain.blocking);
+}
+
+double preparation_cycles(const Problem& problem, const Factor& a, const Factor& b) {
+  double cycles = problem.input() == DType::f32 ? 2 * gpu::launch_cycles : 0;
+  for (const Factor* factor : {&a, &b}) {
+    const auto size = static_cast<double>(factor->distinct().size());
+    if (problem.input() == DType::f32) {
+      cycles += gpu::memory_cycles(size * (4 + 2 * planes_of(problem)), problem.target());
+    } else if (needs_repacking(*factor)) {
+      cycles += gpu::launch_cycles + gpu::memory_cycles(2 * size * size_of(problem.input()), problem.target());
+    }
+  }
+  return cycles;
+}
+
+double guess_cycles(const Problem& problem, const Blocking& tile, bool stores_in_bulk) {
+  const Target& target = problem.target();
+  const Partition partition(problem, tile);
+  const int planes = planes_of(problem), products = planes * (planes + 1) / 2,
+            teams = tile.threads / RoleAccumulator::threads;
+
+  // A product is bound by the matrix unit or, if it is narrow, by reading its operands from shared memory.
+  const double one_product = std::max(tile.columns * 2.0, RoleAccumulator::rows + tile.columns * 1.1);
+  const bool overlaps_steps = !adds_outside_unit(problem.input(), planes) || teams * tile.resident > 1;
+  const double multiplying = teams * products * one_product + (overlaps_steps ? 0 : 150 + tile.columns);
+  const double loaded_rows =
+      static_cast<double>(std::min<i64>(tile.rows, problem.m())) +
+      static_cast<double>(std::min<i64>(tile.columns, problem.n())) / (tile.cluster > 1 ? 1.5 : 1);
+  const double loading = planes * loaded_rows * role_row_bytes / gpu::cache_bytes_per_cycle;
+  const double step = std::max(multiplying, loading) + 0.15 * std::min(multiplying, loading);
+
+  const int element = size_of(partition.splits > 1 ? problem.accumulator() : problem.out.dtype());
+  const double storing = tile.rows * tile.columns * (stores_in_bulk || partition.splits > 1 ? element / 64.0 : 0.1);
+  const double unit = static_cast<double>(partition.steps_per_split) * step + storing;
+  const i64 per_core = ceil_div(partition.units, target.cores / tile.cluster);
+  const double busy =
+      static_cast<double>(per_core) * (unit + 900.0 / static_cast<double>(std::min<i64>(tile.resident, per_core)));
+  const double memory = gpu::memory_cycles(problem.least_traffic(), target);
+  return gpu::launch_cycles + 2 * gpu::latency_cycles + (tile.cluster > 1 ? 1000 : 0) + std::max(busy, memory) +
+         0.1 * std::min(busy, memory) + split_cycles(problem, partition.splits);
+}
+
+bool can_serve(const Problem& problem) {
+  const Target& target = problem.target();
+  const DType input = problem.input();
+  const bool takes_type =
+      input == DType::f32 ? !problem.gate : size_of(input) == 1 || (is_float(input) && size_of(input) == 2);
+  // The kernel counts in 32 bits.
+  const bool is_countable = std::max({problem.m(), problem.n(), problem.k(), problem.batch() * 3}) < 1 << 30 &&
+                            problem.batch() * ceil_div(problem.m(), 64) * ceil_div(problem.n(), 32) < 1 << 24;
+  return takes_type && is_countable && target.has(Feature::role_mma) && target.has(Feature::tile_copies) &&
+         target.has(Feature::roles);
+}
+
+}  // namespace
+
+void propose_roles(const Problem& problem, Plans& plans) {
+  if (!can_serve(problem)) return;
+  const Target& target = problem.target();
+  const Factor a = problem.left(), b = problem.right();
+  const int planes = planes_of(problem), depth = role_row_bytes / (planes > 1 ? 2 : size_of(problem.input()));
+  const double preparation = preparation_cycles(problem, a, b);
+  const bool stores_in_bulk = RoleOutput::stores_in_bulk(problem.out);
+
+  struct Shape {
+    int rows, columns, cluster, resident;
+  };
+  constexpr std::array<Shape, 13> shapes{{{64, 32, 1, 1},
+                                          {64, 64, 1, 1},
+                                          {64, 64, 1, 3},
+                                          {64, 128, 1, 1},
+                                          {64, 128, 1, 2},
+                                          {128, 32, 1, 1},
+                                          {128, 64, 1, 1},
+                                          {128, 128, 1, 1},
+                                          {128, 128, 2, 1},
+                                          {128, 192, 1, 1},
+                                          {128, 192, 2, 1},
+                                          {128, 256, 1, 1},
+                                          {128, 256, 2, 1}}};
+  for (const auto& [rows, columns, cluster, resident] : shapes) {
+    const bool has_registers = columns <= (adds_outside_unit(problem.input(), planes) ? 192 : 256);
+    const bool has_whole_boxes = !stays_transposed(b) || columns % (depth * cluster) == 0;
+    const bool is_mostly_used =
+        (rows == 64 || problem.m() > rows * cluster / 2) && (columns <= 64 || problem.n() > columns / 2);
+    if (!has_registers || !has_whole_boxes || !is_mostly_used || (cluster > 1 && !target.has(Feature::clusters)))
+      continue;
+
+    Blocking tile{rows, columns, depth, rows / RoleAccumulator::rows * RoleAccumulator::threads, 1, cluster, resident};
+    const Partition whole(problem, tile);
+    if (resident > 1 && whole.units <= target.cores) continue;
+    for (const int splits : split_counts(whole.units, target.cores / cluster, whole.steps, 4)) {
+      tile.splits = splits;
+      if (role_stages(target, tile, planes, splits > 1 ? problem.accumulator() : problem.out.dtype()) < 2) continue;
+      plans.push_back({"roles", run_roles, tile, preparation + guess_cycles(problem, tile, stores_in_bulk)});
+    }
+  }
+}
+
+}  // namespace kiln::stdlib

@@ -1,0 +1,108 @@
+// Every kernel that the library can choose for a GPU, and not only those that it would choose for a problem of this
+// size.
+
+#include <algorithm>
+
+#include "../../stdlib/src/matmul/normalise.hpp"
+#include "../../stdlib/src/matmul/plan.hpp"
+#include "reference.hpp"
+#include "support/devices.hpp"
+
+namespace kiln::test {
+namespace {
+
+struct Case {
+  DType input, output;
+  Shape sizes;  // batch, m, n, k
+  Order a, b, out;
+};
+
+/// Runs a seeded sample of the plans that one family proposes: all of them on a real GPU, where they are quick.
+void check_plans(const Client& client, const Case& test, void (*propose)(const stdlib::Problem&, stdlib::Plans&)) {
+  const i64 batch = test.sizes[0], m = test.sizes[1], n = test.sizes[2], k = test.sizes[3];
+  CAPTURE(to_string(test.input), to_string(test.output), to_string(test.sizes), test.a, test.b, test.out);
+  std::mt19937 random(m + n + k);
+  const bool is_natural = is_unsigned(test.input);
+  const Stack a = whole_numbers(random, {batch, m, k}, is_natural),
+              b = whole_numbers(random, {batch, k, n}, is_natural);
+  const Stack before = whole_numbers(random, {batch, m, n});
+  const std::vector<double> expected = rounded_to(test.output, reference_product(a, b).values);
+  const Tensor out = place(client, before, test.output, test.out);
+  const Tensor whole = out.as_strided({out.layout().footprint().last + 16}, {1}, 0);
+  const std::vector<u8> untouched = whole.bitcast(DType::u8).read<u8>();
+
+  const auto solve = [&](const stdlib::Problem& problem) {
+    stdlib::Plans plans;
+    propose(problem, plans);
+    std::shuffle(plans.begin(), plans.end(), random);
+    if (client.target().cores < 16 && plans.size() > 2) plans.resize(2);
+    for (const stdlib::Plan& plan : plans) {
+      CAPTURE(plan.describe());
+      plan.run(problem, plan.blocking);
+      CHECK(std::ranges::equal(read_doubles(out), expected));
+      // Putting the old elements back must leave no trace, so nothing was written between them.
+      const Tensor old = place(client, before, test.output);
+      std::vector<u8> bytes(old.size() * size_of(test.output));
+      old.read_bytes(bytes.data());
+      out.write_bytes(bytes.data());
+      CHECK(std::ranges::equal(whole.bitcast(DType::u8).read<u8>(), untouched));
+    }
+  };
+  stdlib::for_each_problem(place(client, a, test.input, test.a), place(client, b, test.input, test.b), out, {}, solve);
+}
+
+Client each_gpu() {
+  const Client client = each_device();
+  if (client.target().processor != Processor::gpu) SKIP("these kernels are for GPUs");
+  return client;
+}
+
+using enum Order;
+
+TEST_CASE("the direct kernel is right under every blocking", "[matmul][plans]") {
+  const Client client = each_device();
+  for (const Case& test : std::initializer_list<Case>{
+           {DType::f32, DType::f32, {37, 4, 4, 4}, row_major, row_major, row_major},
+           {DType::f32, DType::f32, {1, 7, 21, 1100}, row_major, column_major, odd_pitch},
+           {DType::f16, DType::f32, {2, 1, 40, 520}, row_major, row_major, row_major},
+           {DType::i8, DType::i32, {3, 9, 1, 70}, column_major, scattered, scattered},
+       }) {
+    check_plans(client, test, stdlib::propose_direct);
+  }
+}
+
+TEST_CASE("the staged kernel is right under every blocking", "[matmul][plans]") {
+  const Client client = each_gpu();
+  for (const Case& test : std::initializer_list<Case>{
+           {DType::f16, DType::f16, {1, 136, 72, 264}, row_major, row_major, row_major},
+           {DType::bf16, DType::f32, {2, 50, 67, 45}, padded_columns, odd_pitch, column_major},
+           {DType::i8, DType::i32, {1, 48, 80, 144}, row_major, column_major, odd_pitch},
+           {DType::f32, DType::f32, {1, 68, 132, 100}, column_major, row_major, row_major},
+           {DType::f32, DType::f32, {2, 33, 35, 37}, scattered, column_major, odd_pitch},
+           {DType::f64, DType::f64, {1, 70, 40, 50}, row_major, row_major, row_major},
+       }) {
+    check_plans(client, test, stdlib::propose_staged);
+  }
+}
+
+TEST_CASE("the role kernel is right under every blocking", "[matmul][plans][roles]") {
+  const Client client = each_gpu();
+  if (!client.target().has(Feature::role_mma)) SKIP("the target has no role products");
+  for (const Case& test : std::initializer_list<Case>{
+           {DType::bf16, DType::bf16, {1, 392, 520, 136}, row_major, column_major, row_major},
+           {DType::f16, DType::f32, {2, 136, 264, 72}, column_major, row_major, row_major},
+           {DType::bf16, DType::bf16, {1, 135, 261, 67}, odd_pitch, odd_pitch, odd_pitch},
+           {DType::f16, DType::f16, {1, 20, 50, 1100}, padded_rows, padded_rows, scattered},
+           {DType::f16, DType::f16, {150, 17, 17, 16}, row_major, column_major, row_major},
+           {DType::e4m3, DType::bf16, {1, 130, 200, 272}, row_major, column_major, padded_rows},
+           {DType::e5m2, DType::e4m3, {1, 70, 48, 40}, column_major, row_major, row_major},
+           {DType::i8, DType::i32, {1, 130, 136, 144}, row_major, row_major, row_major},
+           {DType::u8, DType::i32, {1, 64, 64, 128}, row_major, column_major, column_major},
+           {DType::f32, DType::f32, {2, 131, 140, 70}, column_major, odd_pitch, row_major},
+       }) {
+    check_plans(client, test, stdlib::propose_roles);
+  }
+}
+
+}  // namespace
+}  // namespace kiln::test
