@@ -20,6 +20,8 @@ function(kiln_set_up_target target)
   # The evaluator and the host references must round after every operation, as kernels do.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${KILN_WERROR}>:-Werror>)
+  # The disk cache tells builds of the core and of the plugins apart by this.
+  target_link_options(${target} PRIVATE LINKER:--build-id)
 endfunction()
 
 # The C++ sources in the current folder and below it.

@@ -15,7 +15,7 @@ Client::Client(std::string_view device, const ClientOptions& options)
     : Client(detail::Context::open(device, options)->open_stream()) {}
 
 const std::string& Client::name() const { return stream_->context.name; }
-const std::string& Client::description() const { return stream_->context.description; }
+const std::string& Client::description() const { return stream_->context.info.description; }
 const Target& Client::target() const { return stream_->context.target; }
 
 Counters Client::counters() const {
@@ -24,15 +24,15 @@ Counters Client::counters() const {
 }
 
 Tensor Client::empty(DType dtype, const Shape& shape) const {
-  return detail::allocate_tensor(*this, dtype, Layout::row_major(shape));
+  return detail::allocate_tensor(*this, dtype, Layout::row_major(shape), stream_->context.pool);
 }
 
 Tensor Client::zeros(DType dtype, const Shape& shape) const {
   const Tensor tensor = empty(dtype, shape);
   if (tensor.size() > 0) {
     const detail::TensorState& state = tensor.state();
-    stream_->submit(std::array{detail::Access{&state.storage.block, true}},
-                    [&](Queue& queue) { queue.zero(state.region); });
+    const detail::Access access{&state.storage.block, true};
+    stream_->submit({"zero", {&access, 1}}, [&](Queue& queue) { queue.zero(state.region); });
   }
   return tensor;
 }
@@ -55,6 +55,10 @@ Tensor Client::upload_bytes(const void* bytes, DType dtype, const Shape& shape) 
   return tensor;
 }
 
+Tensor Client::empty_pinned(DType dtype, const Shape& shape) const {
+  return detail::allocate_tensor(*this, dtype, Layout::row_major(shape), stream_->context.staging);
+}
+
 MemoryUsage Client::memory_usage() const { return stream_->context.pool.usage(); }
 
 void Client::set_memory_limit(i64 bytes) const {
@@ -68,6 +72,7 @@ void Client::trim_memory() const {
 }
 
 void Client::synchronize() const { stream_->synchronize(); }
+bool Client::poll() const { return stream_->poll(); }
 
 double Client::time(const std::function<void()>& enqueue) const {
   const std::shared_ptr<Marker> start = stream_->mark(Timing::on);
@@ -79,7 +84,9 @@ double Client::time(const std::function<void()>& enqueue) const {
 
 Client Client::new_stream() const { return stream_->context.open_stream(); }
 
-void* Client::native_stream() const { return stream_->native_handle(); }
+void* Client::native_stream() const {
+  return stream_->with_queue([](Queue& queue) { return queue.native_handle(); });
+}
 
 bool operator==(const Client& a, const Client& b) { return &a.stream_->context == &b.stream_->context; }
 

@@ -1,5 +1,8 @@
 #include "context.hpp"
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <charconv>
 
 #include "kiln/ir/fail.hpp"
@@ -26,14 +29,20 @@ std::shared_ptr<Context> open_device(Backend& backend, int index, const std::str
   if (index >= std::ssize(devices)) {
     fail(ErrorKind::unavailable, "there is no device {}: the {} backend has {}", name, backend.name(), devices.size());
   }
-  Context::Setup setup{name, devices[index].description, backend.open(index)};
+  Context::Setup setup{name, devices[index], backend.open(index)};
   setup.target = setup.device->target();
   if (options.adjust_target) options.adjust_target(setup.target);
+  setup.cache_folder = options.cache_folder;
   setup.generator = &backend.code_generator();
   return std::make_shared<Context>(std::move(setup));
 }
 
+std::atomic<int> forks = 0;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+
 }  // namespace
+
+int process_generation() { return forks.load(std::memory_order_relaxed); }
 
 std::shared_ptr<Context> Context::open(std::string_view device_name, const ClientOptions& options) {
   const int index = parse_index(device_name);
@@ -46,27 +55,48 @@ std::shared_ptr<Context> Context::open(std::string_view device_name, const Clien
   static auto& shared = *new std::map<std::string, std::weak_ptr<Context>>;
   const std::scoped_lock lock(mutex);
   std::shared_ptr<Context> context = shared[name].lock();
-  if (!context) shared[name] = context = open_device(backend, index, name, options);
+  if (!context || context->is_inherited()) shared[name] = context = open_device(backend, index, name, options);
   return context;
 }
 
 Context::Context(Setup setup)
     : name(std::move(setup.name)),
-      description(std::move(setup.description)),
+      info(std::move(setup.info)),
       device(std::move(setup.device)),
       target(std::move(setup.target)),
       generator(setup.generator),
-      observe(std::move(setup.observe)) {}
+      observe(std::move(setup.observe)),
+      persistence(*this, setup.cache_folder) {}
 
-Client Context::open_stream(std::unique_ptr<Queue> queue) {
+void Context::require_own_process() const {
+  if (is_inherited()) fail(ErrorKind::unsupported, "a forked child cannot use its parent's client of {}", name);
+}
+
+std::vector<TimedWork> Context::set_timed(bool timed) {
+  const std::scoped_lock lock(mutex_);
+  if (timed && timed_) fail(ErrorKind::invalid_argument, "{} is being profiled already", name);
+  timed_ = timed;
+  std::vector<TimedWork> all;
+  for (Stream& stream : streams_) std::ranges::move(stream.set_timed(timed), std::back_inserter(all));
+  return all;
+}
+
+Client Context::open_stream(std::unique_ptr<Queue> queue, bool adopted) {
   std::unique_lock lock(mutex_);
-  if (closed_streams_.empty()) closed_streams_.push_back(&streams_.emplace_back(*this, streams_.size()));
+  if (closed_streams_.empty()) {
+    closed_streams_.push_back(&streams_.emplace_back(*this, streams_.size()));
+    streams_.back().set_timed(timed_);
+  }
   Stream* stream = closed_streams_.back();
   closed_streams_.pop_back();
   lock.unlock();
 
-  stream->open(std::move(queue));
+  stream->open(std::move(queue), adopted);
   return Client(std::shared_ptr<Stream>(stream, [context = shared_from_this()](Stream* unused) {
+    if (context->is_inherited()) {
+      static auto& abandoned = *new std::vector<std::shared_ptr<Context>>;
+      return abandoned.push_back(context);
+    }
     unused->close();
     const std::scoped_lock lock(context->mutex_);
     context->closed_streams_.push_back(unused);

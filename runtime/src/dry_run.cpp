@@ -48,10 +48,11 @@ class NullDevice final : public Device {
 
 Client Client::dry_run(const Target& target, std::function<void(const ir::Function&)> observe) {
   return std::make_shared<detail::Context>(detail::Context::Setup{.name = target.name(),
-                                                                  .description = "a dry run",
+                                                                  .info = {"a dry run"},
                                                                   .device = std::make_unique<NullDevice>(target),
                                                                   .target = target,
-                                                                  .observe = std::move(observe)})
+                                                                  .observe = std::move(observe),
+                                                                  .cache_folder = ""})
       ->open_stream();
 }
 

@@ -104,6 +104,7 @@ class FunctionCheck {
 
   void check_grid() const {
     const std::array<i64, 3>& groups = launch_.grid.groups.axes;
+    if (launch_.grid.counts) launch_.refuse(ErrorKind::unsupported, "it is IR already, so its grid cannot be indirect");
     if (launch_.grid_spec.group_shape != function_.group_shape) {
       launch_.refuse(ErrorKind::invalid_argument, "it has groups of {} threads, but the grid's are {}",
                      fmt::join(function_.group_shape, " x "), fmt::join(launch_.grid_spec.group_shape, " x "));

@@ -23,4 +23,14 @@ Grid Grid::cover(Extent threads, Extent group_size, Site site) {
   return {groups, group_size, site};
 }
 
+Grid Grid::indirect(const Tensor& counts, Extent most_groups, Extent group_size, Site site) {
+  if (!is_integer(counts.dtype()) || counts.size() != most_groups.rank) {
+    fail(ErrorKind::invalid_argument, site, "a grid of {} axes needs as many integers, but the counts are {} {}",
+         most_groups.rank, counts.dtype(), counts.shape());
+  }
+  Grid grid(most_groups, group_size, site);
+  grid.counts = counts;
+  return grid;
+}
+
 }  // namespace kiln

@@ -33,7 +33,8 @@ class KernelCache {
 
  private:
   std::unique_ptr<ReadyKernel> prepare(const ir::Function& recorded);
-  const Module& module_for(const ir::Function& lowered);
+  const Module& module_for(const ir::Function& recorded, const ir::Function& lowered);
+  std::unique_ptr<Module> load_or_compile(const ir::Function& lowered, const std::string& key);
 
   Context& context_;
   OnceMap<Module> modules_;

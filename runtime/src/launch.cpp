@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "indirect_grid.hpp"
 #include "kiln/ir/arguments.hpp"
 #include "tensor_state.hpp"
 
@@ -43,6 +44,12 @@ Launch::Launch(const Client& client, const Call& call, const Grid& grid)
 bool Launch::finish_binding() {
   describe_grid();
   const bool exclusive = !has_overlap();
+  const auto writes_counts = [&](const BoundArgument& a) {
+    return a.writable && a.tensor->overlaps(grid.counts->state());
+  };
+  if (grid.counts && std::ranges::any_of(arguments, writes_counts)) {
+    refuse(ErrorKind::invalid_argument, "it may write the counts of its own grid");
+  }
   for (BoundArgument& argument : arguments) {
     if (auto* tensor = std::get_if<TensorSpec>(&argument.spec)) tensor->exclusive = exclusive;
   }
@@ -104,6 +111,7 @@ ir::Function Launch::record_call() const {
   for (const BoundArgument& argument : arguments) specs.push_back(argument.spec);
   ++context.kernels.recordings;
   const Kernel kernel{call_.name(), [&](Arguments& taken) { call_.record(taken); }};
+  if (grid.counts) return record_indirect(kernel, specs, grid, grid_spec, context.target);
   return record(kernel, specs, grid_spec, context.target);
 }
 
@@ -123,7 +131,8 @@ void Launch::check_clusters(const ReadyKernel& kernel) const {
 void Launch::run(const ReadyKernel& kernel) {
   if (kernel.cluster_size > 1) check_clusters(kernel);
   if (kernel.module == nullptr) return;
-  Stream& stream = client.stream();
+  const Capture* capture = Capture::active(context);
+  Stream& stream = (capture != nullptr ? capture->client : client).stream();
 
   std::pmr::vector<Access> accesses(&arena_);
   std::pmr::vector<Dispatch::Use> uses(&arena_);
@@ -143,8 +152,7 @@ void Launch::run(const ReadyKernel& kernel) {
   auto* block = static_cast<std::byte*>(arena_.allocate(kernel.plan.bytes + sizeof(u64), ir::tile_map_alignment));
   Dispatch dispatch{kernel.module, {}, {block, block + kernel.plan.bytes}, uses};
 
-  stream.submit(accesses, [&](Queue& queue) {
-    stream.launches.store(stream.launches.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  stream.submit({kernel.name, accesses, 1}, [&](Queue& queue) {
     // A grid within the device's limits is one part.
     const std::array<i64, 3>&all = inputs.all_groups, &limit = context.target.max_groups;
     std::array<i64, 3>& first = inputs.first_group;
@@ -167,6 +175,7 @@ namespace kiln {
 void Client::launch(const detail::Call& call, const Grid& grid) const {
   detail::Launch launch(*this, call, grid);
   Binder binder(launch);
+  if (grid.counts) detail::bind_indirect(binder, grid);
   const bool has_key = call.bind(binder);
   if (launch.finish_binding()) launch.run(launch.find_kernel(has_key));
 }

@@ -1,21 +1,21 @@
 #include "stream.hpp"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "context.hpp"
+#include "kiln/ir/fail.hpp"
 
 namespace kiln::detail {
 
-void Stream::open(std::unique_ptr<Queue> queue) {
+void Stream::open(std::unique_ptr<Queue> queue, bool adopted) {
   const std::scoped_lock lock(mutex_);
+  is_adopted = adopted;
   queue_ = std::move(queue);
 }
 
 void Stream::close() noexcept {
   try {
-    synchronize();
+    wait_and_report();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "kiln: a stream ended with an error that nothing waited for: %s\n", error.what());
   }
@@ -25,14 +25,63 @@ void Stream::close() noexcept {
   queue_.reset();
 }
 
+std::unique_lock<std::mutex> Stream::begin(const Work& work) {
+  context.require_own_process();
+  for (const Access& access : work.accesses) {
+    if (!(*access.block)->is_private_to(*this)) order_after_others(access);
+  }
+  std::unique_lock lock(mutex_);
+  ++submitted_;
+  for (const Access& access : work.accesses) (*access.block)->note_use(*this, submitted_, access.writes);
+  launches.store(launches.load(std::memory_order_relaxed) + work.launches, std::memory_order_relaxed);
+  return lock;
+}
+
+void Stream::touch(const std::shared_ptr<Block>& block, bool writes) {
+  const Access access{&block, writes};
+  submit({"", {&access, 1}}, [](Queue& /*queue*/) {});
+}
+
 void Stream::copy(const std::shared_ptr<Block>& from, i64 from_offset, const std::shared_ptr<Block>& to, i64 to_offset,
                   i64 bytes) {
-  submit(std::array<Access, 2>{{{&from, false}, {&to, true}}}, [&](Queue& queue) {
+  const std::array<Access, 2> accesses{{{&from, false}, {&to, true}}};
+  submit({"copy", accesses}, [&](Queue& queue) {
     queue.copy({from->memory.get(), from_offset, bytes}, {to->memory.get(), to_offset, bytes});
   });
 }
 
+void Stream::require_running() const {
+  context.require_own_process();
+  if (Capture::active(context) == nullptr) return;
+  fail(ErrorKind::invalid_argument, "cannot wait, read or use events while capturing: the work has not run");
+}
+
 void Stream::synchronize() {
+  require_running();
+  wait_and_report();
+  context.foreign.release_idle();
+}
+
+bool Stream::poll() {
+  require_running();
+  throw_if_faulted();
+  if (!has_passed(last_ticket())) return false;
+  synchronize();
+  return true;
+}
+
+void Stream::throw_if_faulted() {
+  if (with_queue([&](Queue& /*queue*/) { return held_ || (reports_ && reports_->has_fault()); })) synchronize();
+}
+
+std::vector<TimedWork> Stream::set_timed(bool timed) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<TimedWork> done = std::move(timed_).value_or(std::vector<TimedWork>{});
+  timed_ = timed ? std::optional(std::vector<TimedWork>{}) : std::nullopt;
+  return done;
+}
+
+void Stream::wait_and_report() {
   const std::scoped_lock lock(mutex_);
   run_holding_faults([&] { queue_->synchronize(); });
   note_passed(submitted_);
@@ -42,6 +91,7 @@ void Stream::synchronize() {
 }
 
 std::shared_ptr<Marker> Stream::mark(Timing timing) {
+  require_running();
   const std::scoped_lock lock(mutex_);
   return queue_->mark(timing);
 }
@@ -64,6 +114,19 @@ void Stream::wait_until(u64 ticket) {
   if (!mark.marker) return;
   mark.marker->wait();
   note_passed(mark.ticket);
+}
+
+void Stream::wait_quietly() noexcept {
+  try {
+    if (!context.is_inherited()) wait_until(last_ticket());
+  } catch (
+      const Error&) {  // NOLINT(bugprone-empty-catch): a failed device runs nothing more, and says so at the next wait.
+  }
+}
+
+u64 Stream::last_ticket() {
+  const std::scoped_lock lock(mutex_);
+  return submitted_;
 }
 
 const ReportBuffers& Stream::reports() {

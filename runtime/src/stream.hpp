@@ -4,50 +4,87 @@
 #pragma once
 
 #include "block.hpp"
+#include "capture.hpp"
 #include "reports.hpp"
 
 namespace kiln::detail {
 
 class Context;
 
+struct Work {
+  std::string_view name;  // in profiles; empty if it only orders what comes next
+  std::span<const Access> accesses;
+  i64 launches = 0;
+};
+
+struct TimedWork {
+  std::string name;
+  int stream;
+  std::shared_ptr<Marker> start, end;
+};
+
 /// A context keeps its streams until it ends, and reopens those that no client holds, so a `Point` never dangles.
 class Stream {
  public:
   Stream(Context& context, int index) : context(context), index(index) {}
 
-  void open(std::unique_ptr<Queue> queue);
+  void open(std::unique_ptr<Queue> queue, bool adopted);
   /// Waits. An error that nobody is left to catch goes to stderr.
   void close() noexcept;
 
   /// Runs `enqueue(queue)` as the next command, after whatever other streams do to the same blocks.
+  /// If this thread is capturing, the queue is the capture.
   template <class Enqueue>
-  void submit(std::span<const Access> accesses, Enqueue&& enqueue) {
-    for (const Access& access : accesses) {
-      if (!(*access.block)->is_private_to(*this)) order_after_others(access);
+  void submit(const Work& work, Enqueue&& enqueue) {
+    if (Capture* capture = Capture::active(context)) {
+      capture->add(work.accesses, work.launches);
+      enqueue(*capture);
+      return;
     }
-    const std::scoped_lock lock(mutex_);
-    ++submitted_;
-    for (const Access& access : accesses) (*access.block)->note_use(*this, submitted_, access.writes);
-    run_holding_faults([&] { enqueue(*queue_); });
+    const std::unique_lock lock = begin(work);
+    if (timed_ && !work.name.empty()) [[unlikely]] {
+      std::shared_ptr<Marker> start = queue_->mark(Timing::on);
+      run_holding_faults([&] { enqueue(*queue_); });
+      timed_->push_back({std::string(work.name), index, std::move(start), queue_->mark(Timing::on)});
+    } else {
+      run_holding_faults([&] { enqueue(*queue_); });
+    }
   }
+  /// Puts the stream after the other streams' work on a block, and counts as a use of it.
+  void touch(const std::shared_ptr<Block>& block, bool writes);
   void copy(const std::shared_ptr<Block>& from, i64 from_offset, const std::shared_ptr<Block>& to, i64 to_offset,
             i64 bytes);
 
   /// Waits, prints what kernels printed, and throws what they reported.
   void synchronize();
+  /// Whether all is done; see `Client::poll`.
+  bool poll();
+  /// Synchronizes if there is an error to throw.
+  void throw_if_faulted();
   std::shared_ptr<Marker> mark(Timing timing);
+  /// `use(queue)`, for what is no command.
+  template <class Use>
+  auto with_queue(Use&& use) {
+    const std::scoped_lock lock(mutex_);
+    return use(*queue_);
+  }
+  /// Starts or stops timing each command, and gives those that were timed.
+  std::vector<TimedWork> set_timed(bool timed);
+  /// Refuses to wait within a capture.
+  void require_running() const;
   /// Never waits, so it may say no a little longer than it must.
   bool has_passed(u64 ticket);
   /// Waits, and leaves errors for `synchronize`.
   void wait_until(u64 ticket);
-
-  void* native_handle() { return queue_->native_handle(); }
+  /// For destructors: waits for all the work, and throws nothing.
+  void wait_quietly() noexcept;
 
   /// Made when a kernel first needs them.
   const ReportBuffers& reports();
 
   Context& context;
   const int index;
+  bool is_adopted = false;        // the queue is the application's
   std::atomic<i64> launches = 0;  // written under the lock
 
  private:
@@ -66,6 +103,9 @@ class Stream {
     }
   }
   bool hold(const Error& error);
+  std::unique_lock<std::mutex> begin(const Work& work);
+  void wait_and_report();
+  u64 last_ticket();
   void order_after_others(const Access& access);
   /// A mark at or after the ticket; with no marker if the stream has passed it.
   Mark mark_after(u64 ticket);
@@ -80,6 +120,7 @@ class Stream {
   Mark probe_;                // what `has_passed` polls
   std::vector<u64> awaited_;  // by stream index: the ticket that this stream already comes after
   std::optional<Error> held_;
+  std::optional<std::vector<TimedWork>> timed_;
 };
 
 }  // namespace kiln::detail

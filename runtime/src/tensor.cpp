@@ -52,13 +52,14 @@ TensorState::TensorState(const Client& client, Storage storage, DType dtype, Lay
   spec = describe(dtype, view, address);
 }
 
-Tensor allocate_tensor(const Client& client, DType dtype, Layout layout) {
+Tensor allocate_tensor(const Client& client, DType dtype, Layout layout, Pool& pool) {
   Storage storage;
   if (layout.size() > 0) {
     storage.bytes = (layout.footprint().last + 1) * size_of(dtype);
-    storage.block = client.stream().context.pool.take(storage.bytes, client.stream());
-    if (client.target().has(Feature::sanitizer) && !client.stream().context.is_dry_run()) {
-      client.stream().submit(std::array{Access{&storage.block, true}},
+    storage.block = pool.take(storage.bytes, client.stream());
+    if (client.target().has(Feature::sanitizer)) {
+      const Access access{&storage.block, true};
+      client.stream().submit({"", {&access, 1}},
                              [&](Queue& queue) { queue.discard({storage.block->memory.get(), 0, storage.bytes}); });
     }
   }

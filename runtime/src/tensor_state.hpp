@@ -6,6 +6,8 @@
 
 namespace kiln::detail {
 
+class Pool;
+
 struct Storage {
   std::shared_ptr<Block> block;  // null if there are no bytes
   i64 bytes = 0;                 // those that were asked for: the block may have more
@@ -34,7 +36,7 @@ inline Tensor make_tensor(const Client& client, Storage storage, DType dtype, La
 }
 
 /// New memory that holds a layout whose least offset is not negative.
-Tensor allocate_tensor(const Client& client, DType dtype, Layout layout);
+Tensor allocate_tensor(const Client& client, DType dtype, Layout layout, Pool& pool);
 
 /// "cuda:0", or words that tell it from `other` if they have the same name.
 std::string describe_device(const Client& client, const Client& other);

@@ -38,6 +38,7 @@ class SessionListener final : public Catch::EventListenerBase {
     if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot make " + folder);
     session.folder = folder;
     setenv("KILN_CACHE_DIR", temporary_folder().c_str(), 1);
+    setenv("KILN_TUNE", "off", 0);
 
     const char* chosen = std::getenv("KILN_TEST_DEVICES");
     std::istringstream list(chosen != nullptr ? chosen : "");

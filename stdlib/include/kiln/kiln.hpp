@@ -2,7 +2,12 @@
 #pragma once
 
 #include "kiln/compiler/dsl.hpp"
+#include "kiln/runtime/autotune.hpp"
 #include "kiln/runtime/client.hpp"
+#include "kiln/runtime/event.hpp"
+#include "kiln/runtime/graph.hpp"
+#include "kiln/runtime/interop.hpp"
+#include "kiln/runtime/profile.hpp"
 #include "kiln/runtime/structs.hpp"
 #include "kiln/stdlib/copy.hpp"
 #include "kiln/stdlib/elementwise.hpp"

@@ -77,6 +77,8 @@ class Client {
     return upload(values, {values.size()});
   }
   Tensor upload_bytes(const void* bytes, DType dtype, const Shape& shape) const;
+  /// In pinned host memory, which kernels and `transfer` reach with no staging; see `Tensor::host_data`.
+  Tensor empty_pinned(DType dtype, const Shape& shape) const;
 
   MemoryUsage memory_usage() const;
   /// Allocations that would reserve more than this throw `ErrorKind::out_of_memory`.
@@ -109,6 +111,8 @@ class Client {
 
   /// Waits for the stream, and throws what its kernels reported.
   void synchronize() const;
+  /// Whether all the stream's work is done. It waits only to throw an error that has been reported already.
+  bool poll() const;
   /// The device's time, in seconds, for the work that `enqueue` adds.
   double time(const std::function<void()>& enqueue) const;
 
@@ -121,6 +125,7 @@ class Client {
   friend bool operator==(const Client&, const Client&);
 
   detail::Stream& stream() const { return *stream_; }
+  const std::shared_ptr<detail::Stream>& shared_stream() const { return stream_; }
 
  private:
   template <class F, class Identity, class... Args>

@@ -8,6 +8,7 @@
 
 #include "kiln/ir/dtype.hpp"
 #include "kiln/ir/error.hpp"
+#include "kiln/runtime/tensor.hpp"
 
 namespace kiln {
 
@@ -31,9 +32,13 @@ struct Grid {
   static Grid cover(Extent threads, Site site = Site::here());
   static Grid cover(Extent threads, Extent group_size, Site site = Site::here());
 
+  /// As many groups along each axis as the integers of `counts` say when the kernel runs, and at most `most_groups`.
+  static Grid indirect(const Tensor& counts, Extent most_groups, Extent group_size, Site site = Site::here());
+
   Extent groups;
   Extent group_size;
-  Site site;  // a launch's errors name this line
+  std::optional<Tensor> counts;  // of an indirect grid
+  Site site;                     // a launch's errors name this line
 };
 
 }  // namespace kiln

@@ -99,12 +99,20 @@ class Tensor {
     write_bytes(detail::as_array(values).data());
   }
   void write_bytes(const void* from) const;
+  /// Waits for the work on the tensor, and gives its element 0. For pinned tensors, and those of a CPU.
+  void* host_data() const;
+
+  /// A new row-major tensor with the same values, on any device.
+  Tensor copy_to(const Client& client) const;
 
   const detail::TensorState& state() const { return *state_; }
 
  private:
   std::shared_ptr<const detail::TensorState> state_;
 };
+
+/// Copies between tensors of one shape and type on any devices. Within a device, it does not wait.
+void transfer(const Tensor& from, const Tensor& to);
 
 /// A tensor as the argument of a `TilesIn` or `TilesOut` parameter, copied in boxes of its last two axes.
 struct Tiles {
