@@ -18,6 +18,10 @@ namespace fs = std::filesystem;
 fs::path programs_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
 
 Finished run_program(std::vector<std::string> words, std::vector<std::string> settings) {
+  return start_program(std::move(words), std::move(settings))();
+}
+
+std::function<Finished()> start_program(std::vector<std::string> words, std::vector<std::string> settings) {
   words[0] = programs_folder() / words[0];
   if (!fs::exists(words[0])) SKIP(words[0] << " is not built");
   settings.insert(settings.begin(), "env");
@@ -34,9 +38,11 @@ Finished run_program(std::vector<std::string> words, std::vector<std::string> se
   const int error = posix_spawnp(&child, "env", &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   REQUIRE(error == 0);
-  int status = 0;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, bytes_in(folder / "out"), bytes_in(folder / "err")};
+  return [=]() -> Finished {
+    int status = 0;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, bytes_in(folder / "out"), bytes_in(folder / "err")};
+  };
 }
 
 std::string file_with(const std::string& name, std::string_view bytes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ std::filesystem::path programs_folder();
 /// `words[0]` is a program in `programs_folder()`; the test is skipped if it is not there. Each of `settings` is a
 /// NAME=VALUE for its environment.
 Finished run_program(std::vector<std::string> words, std::vector<std::string> settings = {});
+/// The same, but it is the returned function that waits.
+std::function<Finished()> start_program(std::vector<std::string> words, std::vector<std::string> settings = {});
 
 /// The path of a new file in a temporary folder.
 std::string file_with(const std::string& name, std::string_view bytes);
