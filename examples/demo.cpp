@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdio>
 #include <kiln/kiln.hpp>
+#include <kiln/runtime/autotune.hpp>
 #include <kiln/runtime/registry.hpp>
 #include <random>
 
@@ -83,6 +84,7 @@ Step product(const Client& client, DType dtype, i64 n) {
 }
 
 bool report(const Client& client, const Step& step) {
+  wait_for_tuning();  // the first call began it, in the background
   std::array<double, 9> seconds{};
   for (double& sample : seconds) {
     step.run();  // keeps the device busy while the timed call is queued

@@ -34,7 +34,8 @@ class RandomData {
   double operator[](i64 index) const {
     const auto bits = static_cast<i64>(random_bits(seed_, index));
     if (is_float(numbers_.dtype())) return numbers_.nearest(static_cast<double>(bits) * 0x1p-63);
-    return static_cast<double>(is_signed(numbers_.dtype()) ? bits >> 56 : numbers_.wrap(bits & 0xff));
+    if (is_signed(numbers_.dtype())) return static_cast<double>(bits >> 56);
+    return static_cast<double>(numbers_.wrap(bits & 0xff));
   }
   Tensor upload(const Client& client, i64 count) const {
     return upload_each(client, numbers_, count, [this](i64 i) { return numbers_.bits_of_exact((*this)[i]); });

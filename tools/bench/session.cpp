@@ -1,11 +1,12 @@
 #include "session.hpp"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "data.hpp"
+#include "kiln/runtime/autotune.hpp"
 
 namespace kiln::bench {
 namespace {
@@ -28,10 +29,25 @@ bool selects(const std::vector<std::string>& chosen, const std::string& name) {
 }
 
 /// Runs the entry on a spoilt output.
-bool passes(const Entry& entry, const std::string& row) {
+std::string fault_of(const Entry& entry) {
   if (entry.poison) entry.poison();
   entry.contender.run();
-  const std::string fault = entry.find_fault();
+  return entry.find_fault();
+}
+
+/// One wrong peer casts doubt on the others, so all are judged.
+void drop_wrong_peers(std::vector<Entry>& peers, const std::string& row) {
+  std::vector<std::string> names;
+  std::erase_if(peers, [&](const Entry& peer) {
+    const bool is_wrong = !fault_of(peer).empty();
+    if (is_wrong) names.push_back(peer.contender.name);
+    return is_wrong;
+  });
+  if (!names.empty()) fmt::print(stderr, "kiln-bench: {}: also wrong: {}\n", row, fmt::join(names, ", "));
+}
+
+bool passes(const Entry& entry, const std::string& row) {
+  const std::string fault = fault_of(entry);
   if (!fault.empty()) fmt::print(stderr, "kiln-bench: {}: {} is wrong: {}\n", row, entry.contender.name, fault);
   return fault.empty();
 }
@@ -81,7 +97,9 @@ void Session::row(const std::string& name, const std::string& group, const std::
 
 void Session::compare(Result& result, const Entry& kiln, const std::vector<Entry>& peers, i64 bytes) {
   result.first_call_seconds = wall_seconds(kiln.contender.client, kiln.contender.run);
+  wait_for_tuning();
   result.outcome = passes(kiln, result.name) ? Outcome::right : Outcome::wrong;
+  wait_for_tuning();  // the winner may call on kernels that are tuned in their turn
 
   const std::vector<Contender> copies = floors(bytes);
   std::vector<Entry> rivals = peers;
@@ -105,6 +123,7 @@ void Session::compare(Result& result, const Entry& kiln, const std::vector<Entry
       return;
     }
     rivals.erase(winner);
+    drop_wrong_peers(rivals, result.name);
   }
 }
 
