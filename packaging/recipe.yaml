@@ -39,10 +39,8 @@ requirements:
   run:
     - libstdcxx >=12
     - libgcc >=12
-    - libllvm22
     - cuda-nvrtc 13.0.*
     - libvulkan-loader
-    - dlpack
   ignore_run_exports:
     from_package: [cuda-cudart-dev, cuda-driver-dev]
 
