@@ -218,6 +218,35 @@ TEST_CASE("a loop that waits for what never comes is a deadlock", "[interpreter]
       Grid(3, 64), {"deadlock"});
 }
 
+TEST_CASE("a loop that waits with plain reads races, and a long one that ends is no deadlock", "[interpreter]") {
+  check_report(
+      [](Out<i32> out, bool is_right) {
+        when(group_id() == 1, [&] { atomic_store(out[0], 1); });
+        while_loop([&] { return (is_right ? atomic_load(out[0]) : Val(out[0])) == 0; }, [] {});
+      },
+      Grid(2, 1), {"data race"});
+  check_report(
+      [](Out<i32> out, bool is_right) {
+        Var<i32> count = 0;
+        while_loop([&] { return count < 10'000; }, [&] { count += is_right ? 1 : 0; });
+        out[0] = count;
+      },
+      Grid(1, 1), {"deadlock", "spins in the loop"});
+}
+
+TEST_CASE("a deadlock says where each subgroup waits", "[interpreter]") {
+  check_report(
+      [](Out<i32> out, bool is_right) {
+        const Barriers ready(1, 64);
+        when(local_id() < (is_right ? 64 : 61), [&] { ready.arrive(0); });
+        when(local_id() < 32, [&] { ready.wait(tagged("wait", 0), 0); });
+        sync_group(tagged("barrier", Site::here()));
+        out[local_id()] = 1;
+      },
+      Grid(1, 64),
+      {"deadlock", "lacks 3 arrivals", "@wait", "thread 32 of group 0 waits at the sync_group", "@barrier"});
+}
+
 TEST_CASE("an asynchronous copy lasts until the wait that covers its batch", "[interpreter]") {
   check_report(
       [](Out<i32> out, bool is_right) {

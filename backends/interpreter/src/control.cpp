@@ -1,6 +1,5 @@
 // The loop that runs a subgroup's steps, and control flow under masks.
 
-#include "kiln/ir/evaluate.hpp"
 #include "lanewise.hpp"
 #include "subgroup.hpp"
 
@@ -8,6 +7,9 @@ namespace kiln::interpreter {
 
 using ir::Attribute;
 using ir::Op;
+
+/// After this many rounds, even a loop with no atomics in it may be waiting.
+constexpr u64 long_loop = 1024;
 
 std::string describe(Site site) {
   return site.file == nullptr ? "an unknown line" : fmt::format("{}:{}", site.file, site.line);
@@ -41,14 +43,17 @@ void Subgroup::start() {
 
 bool Subgroup::run() {
   bool has_moved = false;
-  const Meeting meeting_before = meeting_;
+
   while (!has_ended()) {
     const Step& step = program_.steps[next_++];
     if (!execute(step)) {
-      // A step that waits runs again, but a loop that only gives the others a turn has begun its next round.
-      ir::is_loop(step.op) ? note_poll() : void(--next_);
-      return (has_moved || ir::is_loop(step.op) || meeting_ != meeting_before) &&
-             !(is_spinning_ && changes_at_poll_ == launch_.changes);
+      if (ir::is_loop(step.op)) {
+        note_poll();  // it only gives the others a turn, and has begun its next round
+        has_moved = true;
+      } else {
+        --next_;
+      }
+      return has_moved && !(is_spinning_ && changes_at_poll_ == launch_.changes);
     }
     has_moved = true;
     if (active_ == 0) next_ = step.scope_end;
@@ -123,8 +128,9 @@ bool Subgroup::execute(const Step& step) {
     case Op::tile_store_wait: update_batches(step, &ThreadState::tile_stores); break;
     case Op::tile_load:
     case Op::tile_store:
-      for (const int thread : Threads{active_})
+      for (const int thread : Threads{active_}) {
         step.op == Op::tile_load ? tile_load(step, thread) : tile_store(step, thread);
+      }
       break;
     case Op::fence_async:
       for (const int thread : Threads{active_}) group_.async_fences[first_thread_ + thread] = time_;
@@ -186,7 +192,9 @@ bool Subgroup::leave(const Step& step) {
     if (staying != 0) {
       ++frame.round;
       next_ = step.partner + 1;
-      return step.op == Op::for_range || std::exchange(frame.polls, launch_.polls) == launch_.polls;
+      if (step.op == Op::for_range) return true;
+      if (frame.round % long_loop == 0) ++launch_.polls;
+      return std::exchange(frame.polls, launch_.polls) == launch_.polls;
     }
   }
   active_ |= frame.done;
@@ -252,7 +260,8 @@ void Subgroup::note_poll() {
 }
 
 void Subgroup::check_fact(const Step& step) const {
-  require_defined(step, step.operands[0], active_, step.op == Op::check ? "is used as an index" : "is assumed of");
+  require_defined(step, step.operands[0], active_,
+                  step.op == Op::check ? "is used as an index" : "decides an assumption");
   for (const int thread : Threads{active_ & ~threads_where(step.operands[0])}) {
     if (step.op == Op::assume) report(step, thread, "the assumption is false");
     const auto operand = [&](int i) { return Scalar(step.operands[i].dtype, read(step.operands[i])[thread]); };

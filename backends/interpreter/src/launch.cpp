@@ -10,7 +10,6 @@ namespace kiln::interpreter {
 namespace {
 
 using ir::Attribute;
-using ir::Op;
 
 /// Clusters run one after another, unless they wait: then, up to this many run side by side.
 constexpr std::size_t max_resident_clusters = 32;
@@ -81,7 +80,7 @@ void Launch::watch_written_buffers() {
   for (Array& buffer : buffers) {
     if (buffer.data == nullptr) continue;
     const bool is_report = buffer.declaration->attribute(Attribute::argument) < 0;
-    is_report ? void(buffer.defined = nullptr) : sorted.push_back(&buffer);
+    if (!is_report) sorted.push_back(&buffer);
   }
   std::ranges::sort(sorted, {}, begin);
 
@@ -111,6 +110,7 @@ void Launch::run() {
   std::deque<Cluster> storage;
   std::vector<Cluster*> resident, spare;
   u32 next_group = 0;
+  int stuck_turns = 0;  // one is not enough: a subgroup that spins may have woken one that does not
   for (bool is_waiting = true; next_group < group_count || !resident.empty();) {
     const bool has_room = next_group < group_count && resident.size() < max_resident_clusters;
     if (has_room && (is_waiting || resident.empty())) {
@@ -130,7 +130,8 @@ void Launch::run() {
       return true;
     });
     is_waiting = changes == changes_before && (is_stuck || polls != polls_before);
-    if (is_stuck && is_waiting && !has_room) report_deadlock(resident);
+    stuck_turns = is_stuck && is_waiting && !has_room ? stuck_turns + 1 : 0;
+    if (stuck_turns == 2) report_deadlock(resident);
   }
   if (deferred) throw Error(*deferred);
 }
