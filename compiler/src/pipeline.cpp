@@ -53,6 +53,9 @@ constexpr auto passes = std::to_array<Pass>({
     {"narrow_indices", narrow_indices},
     {"fold", fold},
     {"number_values", number_values},
+    {"flatten_offsets", flatten_offsets},
+    {"fold", fold},
+    {"number_values", number_values},
     {"lower_integers", lower_integers},
     {"forget_facts", forget_facts},
 

@@ -157,6 +157,15 @@ class KernelWriter {
     }
   }
 
+  /// Unrolling a loop that waits on asynchronous work gains nothing, and doubles the time to compile it.
+  bool is_pipeline(const ir::Instruction& loop) const {
+    bool waits = false;
+    walk(function_, loop.scopes[0], [&](Value, const ir::Instruction& inner) {
+      waits |= inner.op == Op::barrier_wait || inner.op == Op::async_wait;
+    });
+    return waits;
+  }
+
   void write_control(Value value, const ir::Instruction& instruction) {
     const auto operand = [&](int i) { return w_.name(instruction.operands[i]); };
     const auto arm = [&](std::string_view head, int i) { w_.block(head, [&] { write_scope(instruction.scopes[i]); }); };
@@ -166,6 +175,7 @@ class KernelWriter {
         if (!instruction.scopes[1].empty()) arm("else", 1);
         return;
       case Op::for_range:
+        if (is_pipeline(instruction)) w_.line("#pragma unroll 1");
         w_.define(value, {fmt::format("k{}", index(value))});
         return arm(fmt::format("for ({0} {1} = {2}; {1} < {3}; {1} += {4})", instruction.type, w_.name(value),
                                operand(0), operand(1), operand(2)),

@@ -33,14 +33,18 @@ void write_matrix_load(Writer& w, Value value, const ir::Instruction& load) {
   const bool has_k_along_memory = is_a != load.attribute<bool>(Attribute::column_major);
   const i64 blocks_down = load.attribute(is_a ? Attribute::m : Attribute::n) / block_rows;
   const int block_columns = block_bytes / size_of(load.type.dtype), blocks = load.type.bytes() / 4;
+  const i64 blocks_across = blocks / blocks_down;
 
+  // mma wants the blocks of one row of a `b` in neighbouring registers, so those are loaded across and then down.
   std::vector<Typed> words;
   for (int first = 0, count = 0; first < blocks; first += count) {
     // Each run of eight threads gives the addresses of one block's rows in memory.
     count = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(blocks - first, 4))));
     const std::string block = w.let(DType::u32, fmt::format("{} + threadIdx.x / 8 % {}", first, count));
-    const std::string down = fmt::format("{} % {} * {}", block, blocks_down, block_rows);
-    const std::string across = fmt::format("{} / {} * {}", block, blocks_down, block_columns);
+    const std::string down =
+        fmt::format("{} {} {} * {}", block, is_a ? '%' : '/', is_a ? blocks_down : blocks_across, block_rows);
+    const std::string across =
+        fmt::format("{} {} {} * {}", block, is_a ? '/' : '%', is_a ? blocks_down : blocks_across, block_columns);
     const Typed address =
         w.shared_address(load.operands[0], fmt::format("{} + ({} + threadIdx.x % 8) * u32({}) + {}",
                                                        w.name(load.operands[1]), has_k_along_memory ? down : across,
@@ -50,7 +54,10 @@ void write_matrix_load(Writer& w, Value value, const ir::Instruction& load) {
                               has_k_along_memory ? "" : ".trans", operand_list(0, count), count),
                   {&address, 1}, std::span(words).last(count));
   }
-  w.define_words(value, codes(words));
+  std::vector<std::string> in_layout(blocks);
+  for (int i = 0; i < blocks; ++i)
+    in_layout[i] = words[is_a ? i : i % blocks_down * blocks_across + i / blocks_down].code;
+  w.define_words(value, in_layout);
 }
 
 void write_matrix_mma(Writer& w, Value value, const ir::Instruction& mma) {

@@ -17,10 +17,15 @@ std::string_view access_type(ir::Type type) {
 }
 
 std::string element_pointer(const Writer& w, const ir::Instruction& access) {
-  // A shared address has 32 bits, so its offset needs no more.
-  const bool is_shared = w.function[access.operands[0]].op == Op::shared;
-  return fmt::format(fmt::runtime(is_shared ? "{} + i32({})" : "{} + {}"), w.name(access.operands[0]),
-                     w.name(access.operands[1]));
+  const Value array = access.operands[0], offset = access.operands[1];
+  const ir::Instruction& sum = w.function[offset];
+  // An offset into a small array cannot wrap, so its constant part may become the instruction's own.
+  if (w.function[array].op != Op::buffer && sum.op == Op::add && sum.type == DType::i32) {
+    const auto step = w.function.constant(sum.operands[1]);
+    if (step && std::abs(step->integer()) < 1 << 24)
+      return fmt::format("{} + {} + {}", w.name(array), w.name(sum.operands[0]), *step);
+  }
+  return fmt::format("{} + {}", w.name(array), w.name(offset));
 }
 
 bool is_streaming(const Writer& w, const ir::Instruction& access) {

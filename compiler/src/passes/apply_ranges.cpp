@@ -26,23 +26,22 @@ Stepped split(const ir::Function& function, const Ranges& ranges, ir::Value valu
 /// If an index and a size are multiples of a vector's width, the vector's last lane is inside just when its first is.
 /// So an aligned access needs one comparison, and never straddles the end.
 void align_bound(Edit& edit, const Ranges& ranges) {
-  const auto [index, lanes] = split(edit.function, ranges, edit.instruction.operands[0]);
-  auto [size, slack] = split(edit.function, ranges, edit.instruction.operands[1]);
-  const auto literal = edit.function.constant(size);
-  if (lanes <= 0 || !is_signed(edit.handle(0).type.dtype)) return;
-  const i64 width = i64{1} << std::min(ranges.of(index).zeros, literal ? 30 : ranges.of(size).zeros);
-  if (lanes >= width) return;
-  if (literal && literal->integer() >= 0) {
-    const i64 aligned_width = static_cast<i64>(std::bit_ceil(static_cast<u64>(lanes) + 1));
-    slack = literal->integer() % aligned_width;
-    if (slack > lanes) return;
-    edit.set_operand(1, literal->integer() - slack);
-  } else if (ranges.of(size).is_natural() && slack >= 0 && slack <= lanes) {
-    edit.instruction.operands[1] = size;
-  } else {
+  const auto [index, step] = split(edit.function, ranges, edit.instruction.operands[0]);
+  if (step <= 0 || !is_signed(edit.handle(0).type.dtype)) return;
+  const int zeros = std::min(ranges.of(index).zeros, 30);
+  const auto [size, slack] = split(edit.function, ranges, edit.instruction.operands[1]);
+  const Interval sizes = ranges.of(size);
+  if (!sizes.is_natural() || slack < 0) return;
+
+  // A constant size is a multiple of any width plus some slack: take the widest at which the lanes cover that slack.
+  for (int bits = sizes.is_constant() ? zeros : std::min(zeros, sizes.zeros); bits > 0; --bits) {
+    const i64 width = i64{1} << bits, lanes = step % width, excess = sizes.is_constant() ? sizes.min % width : 0;
+    if (lanes == 0 || slack + excess > lanes) continue;
+    const Val<Dyn> base(edit.recorder.handle(index));
+    edit.set_operand(0, step == lanes ? base : base + (step - lanes));
+    edit.set_operand(1, sizes.is_constant() ? Operand(sizes.min - excess) : Operand(edit.recorder.handle(size)));
     return;
   }
-  edit.instruction.operands[0] = index;
 }
 
 void simplify_integer(Edit& edit, Interval a, Interval b) {
