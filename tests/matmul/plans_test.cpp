@@ -34,6 +34,7 @@ void check_plans(const Client& client, const Case& test, void (*propose)(const s
   const auto solve = [&](const stdlib::Problem& problem) {
     stdlib::Plans plans;
     propose(problem, plans);
+    REQUIRE_FALSE(plans.empty());
     std::shuffle(plans.begin(), plans.end(), random);
     if (client.target().cores < 16 && plans.size() > 2) plans.resize(2);
     for (const stdlib::Plan& plan : plans) {
@@ -71,6 +72,17 @@ TEST_CASE("the direct kernel is right under every blocking", "[matmul][plans]") 
   }
 }
 
+TEST_CASE("the packed kernel is right under every blocking", "[matmul][plans]") {
+  const Client client = each_gpu();
+  for (const Case& test : std::initializer_list<Case>{
+           {DType::f32, DType::f32, {1030, 4, 4, 4}, row_major, row_major, row_major},
+           {DType::f16, DType::f16, {1027, 3, 5, 7}, column_major, column_major, row_major},
+           {DType::bf16, DType::f32, {1025, 6, 8, 16}, row_major, row_major, column_major},
+       }) {
+    check_plans(client, test, stdlib::propose_packed);
+  }
+}
+
 TEST_CASE("the staged kernel is right under every blocking", "[matmul][plans]") {
   const Client client = each_gpu();
   for (const Case& test : std::initializer_list<Case>{
@@ -93,6 +105,7 @@ TEST_CASE("the role kernel is right under every blocking", "[matmul][plans][role
            {DType::f16, DType::f32, {2, 136, 264, 72}, column_major, row_major, row_major},
            {DType::bf16, DType::bf16, {1, 135, 261, 67}, odd_pitch, odd_pitch, odd_pitch},
            {DType::f16, DType::f16, {1, 20, 50, 1100}, padded_rows, padded_rows, scattered},
+           {DType::bf16, DType::bf16, {1, 3, 136, 200}, row_major, row_major, row_major},
            {DType::f16, DType::f16, {150, 17, 17, 16}, row_major, column_major, row_major},
            {DType::e4m3, DType::bf16, {1, 130, 200, 272}, row_major, column_major, padded_rows},
            {DType::e5m2, DType::e4m3, {1, 70, 48, 40}, column_major, row_major, row_major},

@@ -103,8 +103,12 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
   const double ending = blocking.rows * blocking.columns * (shares_k ? 5.0 : 0.5) + 20;
   const double busy = groups * group_threads / subgroup * (steps * std::max(arithmetic, loads) + ending);
   const double waiting = std::ceil(groups / 6) * steps * gpu::latency_cycles;
-  return gpu::launch_cycles + std::max({busy, waiting, gpu::memory_cycles(problem.least_traffic(), target)}) +
-         0.1 * busy + split_cycles(problem, partition.splits);
+  // Memory is slow to give a subgroup a little of each of many lines, as when threads walk rows of their own.
+  const bool walks_rows = !shares_k && (blocking.rows > 1 || problem.k() > 16) && (across < subgroup || !b.transposed);
+  const double memory = gpu::memory_cycles(problem.least_traffic(), target) * (walks_rows          ? 2.2
+                                                                               : blocking.rows > 1 ? 1.3
+                                                                                                   : 1);
+  return gpu::launch_cycles + std::max({busy, waiting, memory}) + 0.2 * busy + split_cycles(problem, partition.splits);
 }
 
 }  // namespace

@@ -18,10 +18,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options) {
 }
 
 void matmul_into(const Tensor& a, const Tensor& b, const Tensor& out, const MatmulOptions& options) {
-  stdlib::for_each_problem(a, b, out, options, [](const stdlib::Problem& problem) {
-    const stdlib::Plan plan = likely_best(plans_for(problem));
-    plan.run(problem, plan.blocking);
-  });
+  stdlib::for_each_problem(a, b, out, options, stdlib::solve);
 }
 
 }  // namespace kiln

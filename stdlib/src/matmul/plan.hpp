@@ -34,8 +34,11 @@ using Plans = std::vector<Plan>;
 /// Every plan that can serve the problem; there is always one.
 Plans plans_for(const Problem& problem);
 Plan likely_best(const Plans& plans);
+/// Runs the plan that is likely best, or the one that tuning has found to be.
+void solve(const Problem& problem);
 
 void propose_direct(const Problem& problem, Plans& plans);
+void propose_packed(const Problem& problem, Plans& plans);
 void propose_staged(const Problem& problem, Plans& plans);
 void propose_roles(const Problem& problem, Plans& plans);
 

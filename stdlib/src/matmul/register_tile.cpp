@@ -32,4 +32,29 @@ void RegisterTile::add_product(const Panel& a, const Panel& b) {
   }
 }
 
+Share::Share(const SharedTiles& factor, int extent, int count, const Val<i64>& thread)
+    : factor_(factor),
+      extent_(extent),
+      count_(count),
+      threads_(static_cast<int>(ceil_div(extent, count))),
+      run_(factor.transposed ? static_cast<int>(power_of_two_in(extent | count, 4)) : 1),
+      thread_(thread) {}
+
+Panel Share::read(const Val<>& tile, const Val<i64>& first_k, int depth, DType dtype) const {
+  return read_panel(factor_.transposed, count_, depth, factor_.transposed ? run_ : 4, dtype,
+                    [&](int i, int k, int lanes) {
+                      const Val along = min(place(i), extent_ - run_);
+                      return factor_.transposed ? factor_.tiles.read({tile, first_k + k, along}, lanes)
+                                                : factor_.tiles.read({tile, along, first_k + k}, lanes);
+                    });
+}
+
+void for_each_run(const RegisterTile& sums, const Share& rows, const Share& columns,
+                  const std::function<void(const Val<i64>&, const Val<i64>&, const Val<>&)>& f) {
+  for (int i = 0; i < rows.count(); ++i) {
+    for (int j = 0; j < columns.count(); j += columns.run())
+      f(rows.place(i), columns.place(j), lane_range(sums.row(i), j, columns.run()));
+  }
+}
+
 }  // namespace kiln::stdlib

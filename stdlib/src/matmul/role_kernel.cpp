@@ -37,19 +37,21 @@ class RoleFactor {
       : transposed_(launch.fixed(factor.transposed)),
         planes_(planes),
         rows_(rows),
+        loaded_rows_(launch.fixed(sharers == 1 ? loaded_rows(factor, rows) : rows)),
         depth_(role_row_bytes / size_of(factor.stored.dtype())),
         sharers_(sharers),
-        map_(launch.input(
-            Tiles{as_bulk_tensor(factor.distinct()), transposed_ ? depth_ : rows / sharers, depth_, role_row_bytes})),
+        map_(launch.input(Tiles{as_bulk_tensor(factor.distinct()), transposed_ ? depth_ : loaded_rows_ / sharers,
+                                depth_, role_row_bytes})),
         matrices_(launch.number(DType::i32, factor.distinct().shape()[0] / planes)) {}
 
+  int loaded_bytes() const { return planes_ * loaded_rows_ * role_row_bytes; }
   int stage_size() const { return planes_ * rows_ * depth_; }
   View<> make_ring(int stages) const { return Shared<>(map_.map().dtype(), stages * stage_size(), 1024); }
 
   void load(const View<>& ring, const Val<i32>& stage, const Barriers& full, const Val<>& batch,
             const Val<i32>& first_row, const Val<>& step) const {
     const TileMap map = map_.map();
-    const int part = rows_ / sharers_, everyone = sharers_ > 1 ? (1 << sharers_) - 1 : 0;
+    const int part = loaded_rows_ / sharers_, everyone = sharers_ > 1 ? (1 << sharers_) - 1 : 0;
     const Val start = sharers_ > 1 ? cast<i32>(cluster_rank()) * part : Val(0);
     const Val k = cast<i32>(step) * depth_, matrix = min(cast<i32>(batch), matrices_ - 1);
     for (int plane = 0; plane < planes_; ++plane) {
@@ -70,7 +72,7 @@ class RoleFactor {
 
  private:
   bool transposed_;
-  int planes_, rows_, depth_, sharers_;
+  int planes_, rows_, loaded_rows_, depth_, sharers_;
   TiledMemory map_;
   Number matrices_;  // in each plane: 1 if the whole batch shares one
 };
@@ -130,7 +132,7 @@ class RoleKernel {
     for_each_unit([&](const Unit& unit, const Val<i32>& row, const Val<i32>& column) {
       for (const Val step : range(unit.first_step, unit.end_step)) {
         pipe.empty.wait(cursor.stage, cursor.parity ^ 1);
-        pipe.full.expect(cursor.stage, (a_.stage_size() + b_.stage_size()) * size_of(pipe.a.dtype()));
+        pipe.full.expect(cursor.stage, a_.loaded_bytes() + b_.loaded_bytes());
         a_.load(pipe.a, cursor.stage, pipe.full, unit.batch, row, step);
         b_.load(pipe.b, cursor.stage, pipe.full, unit.batch, column, step);
         cursor.advance();
@@ -222,6 +224,11 @@ class RoleKernel {
 };
 
 }  // namespace
+
+int loaded_rows(const Factor& factor, int tile_rows) {
+  constexpr int few = 16;
+  return !factor.transposed && factor.stored.shape()[1] <= few ? few : tile_rows;
+}
 
 int role_stages(const Target& target, const Blocking& tile, int planes, DType output) {
   constexpr i64 reserved_by_device = 1024, barriers = 2 * max_stages * 8;

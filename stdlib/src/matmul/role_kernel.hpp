@@ -20,6 +20,10 @@ struct RoleFactors {
 /// bits.
 constexpr bool adds_outside_unit(DType input, int planes) { return planes > 1 || is_fp8(input); }
 
+/// The rows of a tile that are worth loading: a bulk copy is no quicker at the zeros outside a tensor than at its data.
+/// What the other rows hold reaches only results that are outside the output.
+int loaded_rows(const Factor& factor, int tile_rows);
+
 /// How many stages the ring has room for.
 int role_stages(const Target& target, const Blocking& tile, int planes, DType output);
 

@@ -55,7 +55,8 @@ double preparation_cycles(const Problem& problem, const Factor& a, const Factor&
   return cycles;
 }
 
-double guess_cycles(const Problem& problem, const Blocking& tile, bool stores_in_bulk) {
+double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, const Blocking& tile,
+                    bool stores_in_bulk) {
   const Target& target = problem.target();
   const Partition partition(problem, tile);
   const int planes = planes_of(problem), products = planes * (planes + 1) / 2,
@@ -65,10 +66,8 @@ double guess_cycles(const Problem& problem, const Blocking& tile, bool stores_in
   const double one_product = std::max(tile.columns * 2.0, RoleAccumulator::rows + tile.columns * 1.1);
   const bool overlaps_steps = !adds_outside_unit(problem.input(), planes) || teams * tile.resident > 1;
   const double multiplying = teams * products * one_product + (overlaps_steps ? 0 : 150 + tile.columns);
-  const double loaded_rows =
-      static_cast<double>(std::min<i64>(tile.rows, problem.m())) +
-      static_cast<double>(std::min<i64>(tile.columns, problem.n())) / (tile.cluster > 1 ? 1.5 : 1);
-  const double loading = planes * loaded_rows * role_row_bytes / gpu::cache_bytes_per_cycle;
+  const double rows = loaded_rows(a, tile.rows) + loaded_rows(b, tile.columns) / (tile.cluster > 1 ? 1.5 : 1);
+  const double loading = planes * rows * role_row_bytes / gpu::cache_bytes_per_cycle;
   const double step = std::max(multiplying, loading) + 0.15 * std::min(multiplying, loading);
 
   const int element = size_of(partition.splits > 1 ? problem.accumulator() : problem.out.dtype());
@@ -134,7 +133,7 @@ void propose_roles(const Problem& problem, Plans& plans) {
     for (const int splits : split_counts(whole.units, target.cores / cluster, whole.steps, 4)) {
       tile.splits = splits;
       if (role_stages(target, tile, planes, splits > 1 ? problem.accumulator() : problem.out.dtype()) < 2) continue;
-      plans.push_back({"roles", run_roles, tile, preparation + guess_cycles(problem, tile, stores_in_bulk)});
+      plans.push_back({"roles", run_roles, tile, preparation + guess_cycles(problem, a, b, tile, stores_in_bulk)});
     }
   }
 }

@@ -47,7 +47,7 @@ void launch_staged(const Problem& problem, const Factor& left, const Factor& rig
     const Unit unit = schedule.unit(cast(group_id(), schedule.index()));
     const Corner corner{unit.out_batch, cast<i64>(unit.tile_row) * tile.rows,
                         cast<i64>(unit.tile_column) * tile.columns};
-    const Ring a_ring{a.make_ring(stages), a.transposed()}, b_ring{b.make_ring(stages), b.transposed()};
+    const SharedTiles a_ring{a.make_ring(stages), a.transposed()}, b_ring{b.make_ring(stages), b.transposed()};
     const auto product = make_product(a_ring, b_ring, tile, problem.accumulator());
 
     const auto fetch_around = [&](const Val<>& step, const Val<>& stage, const std::function<void()>& work) {
@@ -76,8 +76,9 @@ void launch_staged(const Problem& problem, const Factor& left, const Factor& rig
 }
 
 /// Whether a factor is reused enough that aligning it first is quicker than staging it element by element.
-bool is_worth_aligning(const Factor& factor, i64 other_side) {
-  return !StagedFactor::is_aligned(factor) && other_side >= 512 && factor.stored.size() >= 1 << 18;
+bool is_worth_aligning(const Problem& problem, const Factor& factor, i64 other_side) {
+  // A gate, which seldom opens, would not stop the copy.
+  return !problem.gate && !StagedFactor::is_aligned(factor) && other_side >= 512 && factor.stored.size() >= 1 << 18;
 }
 
 /// A copy whose inner axis is padded with zeros to whole vectors.
@@ -92,8 +93,8 @@ Factor aligned(const Factor& factor) {
 
 template <Arithmetic Kind>
 void run_staged(const Problem& problem, const Blocking& blocking) {
-  const auto prepared = [](const Factor& factor, i64 other_side) {
-    return is_worth_aligning(factor, other_side) ? aligned(factor) : factor;
+  const auto prepared = [&](const Factor& factor, i64 other_side) {
+    return is_worth_aligning(problem, factor, other_side) ? aligned(factor) : factor;
   };
   const Factor a = prepared(problem.left(), problem.n()), b = prepared(problem.right(), problem.m());
   const Partition partition(problem, blocking);
@@ -106,27 +107,26 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
   const Target& target = problem.target();
   const Partition partition(problem, tile);
   const int element = size_of(problem.input());
-  const double per_cycle = arithmetic == Arithmetic::plain ? (element == 4 ? 105 : 55)
-                           : element == 8                  ? 115
-                                                           : 2400.0 / element;
+  const double plain_rate = (element == 4 ? 1 : 0.5) * (tile.rows >= 128 ? 90 : tile.rows >= 64 ? 70 : 48);
+  const double per_cycle = arithmetic == Arithmetic::plain ? plain_rate : element == 8 ? 110 : 2200.0 / element;
   double staging = 0, aligning = 0;
   for (const auto& [factor, rows, other_side] :
        {std::tuple{&a, tile.rows, problem.n()}, {&b, tile.columns, problem.m()}}) {
-    const bool is_copied = is_worth_aligning(*factor, other_side);
+    const bool is_copied = is_worth_aligning(problem, *factor, other_side);
     staging += rows * tile.depth *
                (is_copied || StagedFactor::is_aligned(*factor) ? element / gpu::cache_bytes_per_cycle : 0.15);
     if (is_copied)
       aligning += 2 * gpu::launch_cycles +
                   gpu::memory_cycles(3.0 * static_cast<double>(factor->stored.size()) * element, target);
   }
-  const double step = tile.rows * tile.columns * tile.depth / per_cycle + staging / 2;
+  const double step = tile.rows * tile.columns * tile.depth / per_cycle + staging / 2 + 100.0 / tile.resident;
   const i64 per_core = ceil_div(partition.units, target.cores);
   const double waves = static_cast<double>(ceil_div(per_core, tile.resident));
   const auto steps = static_cast<double>(partition.steps_per_split);
-  const double busy = static_cast<double>(per_core) * (steps * step + tile.rows * tile.columns / 8.0);
+  const double busy = static_cast<double>(per_core) * (steps * step + tile.rows * tile.columns / 3.0);
   const double waiting = waves * (steps / (target.has(Feature::async_copies) ? 3 : 1) + 2) * gpu::latency_cycles;
   return gpu::launch_cycles + aligning +
-         std::max({busy, waiting, gpu::memory_cycles(problem.least_traffic(), target)}) + 0.2 * waiting +
+         std::max({busy, waiting, gpu::memory_cycles(problem.least_traffic(), target)}) + 0.2 * waiting + 0.2 * busy +
          split_cycles(problem, partition.splits);
 }
 
@@ -160,6 +160,7 @@ void propose_staged(const Problem& problem, Plans& plans) {
     for (const auto& [rows, columns, subgroups] :
          {std::tuple{32, 64, 4}, {64, 64, 4}, {128, 128, 4}, {128, 128, 8}, {128, 256, 8}}) {
       propose({rows, columns, depth, subgroups * subgroup}, Arithmetic::matrix_unit);
+      if (rows == 128) propose({rows, columns, 2 * depth, subgroups * subgroup}, Arithmetic::matrix_unit);
     }
     return;
   }

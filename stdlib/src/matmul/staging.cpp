@@ -31,26 +31,33 @@ std::function<void()> StagedFactor::fetch(const View<>& ring, const Val<>& stage
   const View source = memory_.view();
   const int lanes = is_aligned_ ? 16 / size_of(source.dtype()) : 1;
   const int per_row = inner_ / lanes, pieces = outer_ * per_row, threads = flat_group_size();
-  const Val thread = flat_local_id();
+  const Val thread = cast<i32>(flat_local_id());
+  const Val<i64> first_outer = transposed_ ? first_k : first_row, first_inner = transposed_ ? first_row : first_k;
+
+  // Each thread finds its first piece, and how far the tile reaches beyond it; its other pieces differ by constants.
+  const Val outer = thread / per_row, inner = thread % per_row * lanes;
+  const auto reach = [&](int axis, const Val<i64>& first, int most) {
+    return cast<i32>(min(max(source.extent(axis) - first, 0), most));
+  };
+  const Val outer_left = select(wanted, reach(1, first_outer, outer_), 0) - outer,
+            inner_left = reach(2, first_inner, inner_) - inner;
+  const Val origin = cast<i64>(batch) * source.stride(0) + cast<i64>(outer) * source.stride(1) +
+                     cast<i64>(inner) * source.stride(2) + first_row * source.stride(transposed_ ? 2 : 1) +
+                     first_k * source.stride(transposed_ ? 1 : 2);
+  const int pitch = pitch_of(inner_, source.dtype());
+  const Val slot = (cast<i32>(stage) * outer_ + outer) * pitch + inner;
 
   std::vector<std::function<void()>> landings;
   for (int first = 0; first < pieces; first += threads) {
-    // With the thread's share of the place apart from the round's, the rounds differ by constants.
-    const Val outer = thread / per_row + first / per_row, inner = (thread % per_row + first % per_row) * lanes;
-    const Corner from{batch, (transposed_ ? first_k : first_row) + outer, (transposed_ ? first_row : first_k) + inner};
-    const Corner to{stage, outer, inner};
-    const Val has_piece = thread < pieces - first;
+    const int down = first / per_row, across = first % per_row * lanes;
+    const Val from = origin + source.stride(1) * down + source.stride(2) * across;
+    const Val to = slot + (down * pitch + across);
+    const Val has_piece = thread < pieces - first, is_inside = (down < outer_left) & (across < inner_left);
     if (is_aligned_ && target().has(Feature::async_copies)) {
-      const auto offset = [](const View<>& view, const Corner& at) {
-        return cast<i64>(at.batch) * view.stride(0) + at.row * view.stride(1) + at.column;
-      };
-      when(has_piece, [&] {
-        async_copy(ring.storage(), offset(ring, to), source.storage(), offset(source, from), lanes,
-                   wanted & source.contains(from));
-      });
+      when(has_piece, [&] { async_copy(ring.storage(), to, source.storage(), from, lanes, is_inside); });
     } else {
-      const Val loaded = read_lanes(source, from, lanes, true, wanted & has_piece);
-      landings.emplace_back([=] { ring.write_if(has_piece, to, loaded); });
+      const Val loaded = source.storage().read_if(is_inside, from, lanes);
+      landings.emplace_back([=] { ring.storage().write_if(has_piece, to, loaded); });
     }
   }
   return [landings] {

@@ -1,7 +1,5 @@
 #include "tile_product.hpp"
 
-#include "register_tile.hpp"
-
 namespace kiln::stdlib {
 namespace {
 
@@ -10,7 +8,7 @@ constexpr int scratch_pitch = side + 4;
 
 class FragmentProduct final : public TileProduct {
  public:
-  FragmentProduct(const Ring& a, const Ring& b, const Blocking& tile, DType sums)
+  FragmentProduct(const SharedTiles& a, const SharedTiles& b, const Blocking& tile, DType sums)
       : a_(a.transposed ? a.tiles.transpose() : a.tiles),
         b_(b.transposed ? b.tiles : b.tiles.transpose()),
         depth_(tile.depth),
@@ -58,35 +56,11 @@ class FragmentProduct final : public TileProduct {
   std::vector<Fragment> sums_;
 };
 
-/// The rows, or the columns, of a tile that one thread sums. Neighbouring threads take neighbouring runs of them, and a
-/// run is as long as a vector along them, so no read of shared memory has a bank conflict.
-class Share {
- public:
-  Share(const Ring& ring, int tile_rows, const Val<i64>& thread)
-      : ring_(ring), count_(tile_rows / side), run_(ring.transposed ? std::min(count_, 4) : 1), thread_(thread) {}
-
-  int count() const { return count_; }
-  int run() const { return run_; }
-  Val<i64> place(int i) const { return thread_ * run_ + (i / run_ * side * run_ + i % run_); }
-
-  Panel read(const Val<>& stage, int first_k, int depth, DType dtype) const {
-    return read_panel(ring_.transposed, count_, depth, 4, dtype, [&](int i, int k, int lanes) {
-      return ring_.transposed ? ring_.tiles.read({stage, first_k + k, place(i)}, lanes)
-                              : ring_.tiles.read({stage, place(i), first_k + k}, lanes);
-    });
-  }
-
- private:
-  Ring ring_;
-  int count_, run_;
-  Val<i64> thread_;
-};
-
 class RegisterProduct final : public TileProduct {
  public:
-  RegisterProduct(const Ring& a, const Ring& b, const Blocking& tile, DType sums)
-      : rows_(a, tile.rows, flat_local_id() / side),
-        columns_(b, tile.columns, flat_local_id() % side),
+  RegisterProduct(const SharedTiles& a, const SharedTiles& b, const Blocking& tile, DType sums)
+      : rows_(a, tile.rows, tile.rows / side, flat_local_id() / side),
+        columns_(b, tile.columns, tile.columns / side, flat_local_id() % side),
         depth_(tile.depth),
         dtype_(sums),
         sums_(sums, rows_.count(), columns_.count()) {}
@@ -100,12 +74,9 @@ class RegisterProduct final : public TileProduct {
   }
 
   void store(const Output& output, const Corner& corner) override {
-    for (int i = 0; i < rows_.count(); ++i) {
-      for (int j = 0; j < columns_.count(); j += columns_.run()) {
-        output.store({corner.batch, corner.row + rows_.place(i), corner.column + columns_.place(j)},
-                     lane_range(sums_.row(i), j, columns_.run()));
-      }
-    }
+    for_each_run(sums_, rows_, columns_, [&](const Val<i64>& row, const Val<i64>& column, const Val<>& run) {
+      output.store({corner.batch, corner.row + row, corner.column + column}, run);
+    });
   }
 
  private:
@@ -117,11 +88,13 @@ class RegisterProduct final : public TileProduct {
 
 }  // namespace
 
-std::unique_ptr<TileProduct> make_fragment_product(const Ring& a, const Ring& b, const Blocking& tile, DType sums) {
+std::unique_ptr<TileProduct> make_fragment_product(const SharedTiles& a, const SharedTiles& b, const Blocking& tile,
+                                                   DType sums) {
   return std::make_unique<FragmentProduct>(a, b, tile, sums);
 }
 
-std::unique_ptr<TileProduct> make_register_product(const Ring& a, const Ring& b, const Blocking& tile, DType sums) {
+std::unique_ptr<TileProduct> make_register_product(const SharedTiles& a, const SharedTiles& b, const Blocking& tile,
+                                                   DType sums) {
   return std::make_unique<RegisterProduct>(a, b, tile, sums);
 }
 

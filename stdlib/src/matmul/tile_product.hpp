@@ -5,14 +5,9 @@
 
 #include "output.hpp"
 #include "plan.hpp"
+#include "register_tile.hpp"
 
 namespace kiln::stdlib {
-
-/// A ring of one factor's tiles, [stage, outer, inner].
-struct Ring {
-  View<> tiles;
-  bool transposed;  // the outer axis is k
-};
 
 class TileProduct {
  public:
@@ -24,9 +19,11 @@ class TileProduct {
 };
 
 /// For a group of 4 or 8 subgroups, and a tile that gives each a multiple of 16 rows and columns.
-std::unique_ptr<TileProduct> make_fragment_product(const Ring& a, const Ring& b, const Blocking& tile, DType sums);
+std::unique_ptr<TileProduct> make_fragment_product(const SharedTiles& a, const SharedTiles& b, const Blocking& tile,
+                                                   DType sums);
 /// For a group of 16 by 16 threads.
-std::unique_ptr<TileProduct> make_register_product(const Ring& a, const Ring& b, const Blocking& tile, DType sums);
+std::unique_ptr<TileProduct> make_register_product(const SharedTiles& a, const SharedTiles& b, const Blocking& tile,
+                                                   DType sums);
 
 inline constexpr int register_product_threads = 256;
 /// The shared memory that a fragment product takes for itself.
