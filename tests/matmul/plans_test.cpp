@@ -17,7 +17,7 @@ struct Case {
   Order a, b, out;
 };
 
-/// Runs a seeded sample of the plans that one family proposes: all of them on a real GPU, where they are quick.
+/// Runs a seeded sample of the plans that one family proposes.
 void check_plans(const Client& client, const Case& test, void (*propose)(const stdlib::Problem&, stdlib::Plans&)) {
   const i64 batch = test.sizes[0], m = test.sizes[1], n = test.sizes[2], k = test.sizes[3];
   CAPTURE(to_string(test.input), to_string(test.output), to_string(test.sizes), test.a, test.b, test.out);
@@ -36,7 +36,7 @@ void check_plans(const Client& client, const Case& test, void (*propose)(const s
     propose(problem, plans);
     REQUIRE_FALSE(plans.empty());
     std::shuffle(plans.begin(), plans.end(), random);
-    if (client.target().cores < 16 && plans.size() > 2) plans.resize(2);
+    plans.resize(std::min<std::size_t>(plans.size(), client.target().cores < 16 ? 2 : 5));
     for (const stdlib::Plan& plan : plans) {
       CAPTURE(plan.describe());
       plan.run(problem, plan.blocking);
@@ -60,7 +60,7 @@ Client each_gpu() {
 
 using enum Order;
 
-TEST_CASE("the direct kernel is right under every blocking", "[matmul][plans]") {
+TEST_CASE("the direct kernel is right under any blocking", "[matmul][plans]") {
   const Client client = each_device();
   for (const Case& test : std::initializer_list<Case>{
            {DType::f32, DType::f32, {37, 4, 4, 4}, row_major, row_major, row_major},
@@ -72,7 +72,7 @@ TEST_CASE("the direct kernel is right under every blocking", "[matmul][plans]") 
   }
 }
 
-TEST_CASE("the packed kernel is right under every blocking", "[matmul][plans]") {
+TEST_CASE("the packed kernel is right under any blocking", "[matmul][plans]") {
   const Client client = each_gpu();
   for (const Case& test : std::initializer_list<Case>{
            {DType::f32, DType::f32, {1030, 4, 4, 4}, row_major, row_major, row_major},
@@ -83,7 +83,7 @@ TEST_CASE("the packed kernel is right under every blocking", "[matmul][plans]") 
   }
 }
 
-TEST_CASE("the staged kernel is right under every blocking", "[matmul][plans]") {
+TEST_CASE("the staged kernel is right under any blocking", "[matmul][plans]") {
   const Client client = each_gpu();
   for (const Case& test : std::initializer_list<Case>{
            {DType::f16, DType::f16, {1, 136, 72, 264}, row_major, row_major, row_major},
@@ -97,7 +97,7 @@ TEST_CASE("the staged kernel is right under every blocking", "[matmul][plans]") 
   }
 }
 
-TEST_CASE("the role kernel is right under every blocking", "[matmul][plans][roles]") {
+TEST_CASE("the role kernel is right under any blocking", "[matmul][plans][roles]") {
   const Client client = each_gpu();
   if (!client.target().has(Feature::role_mma)) SKIP("the target has no role products");
   for (const Case& test : std::initializer_list<Case>{

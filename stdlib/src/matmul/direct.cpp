@@ -14,15 +14,26 @@ namespace {
 
 constexpr int group_threads = 128;
 
+/// How many elements of a factor a thread reads at once, if it can.
+int vector_width(const Factor& factor, int rows, int depth) {
+  return std::min(factor.transposed ? rows : depth, 16 / size_of(factor.stored.dtype()));
+}
+
+/// Both factors are read as vectors, or neither is, which halves the number of kernels.
+bool reads_vectors(const Factor& a, const Factor& b, const Blocking& tile) {
+  const int depth = tile.depth / tile.threads;
+  return a.has_vectors_of(vector_width(a, tile.rows, depth)) && b.has_vectors_of(vector_width(b, tile.columns, depth));
+}
+
 class DirectFactor {
  public:
-  DirectFactor(Launch& launch, const Factor& factor, int rows, int depth)
+  DirectFactor(Launch& launch, const Factor& factor, int rows, int depth, bool is_aligned)
       : memory_(launch.input(factor.stored)),
         transposed_(launch.fixed(factor.transposed)),
         rows_(rows),
         depth_(depth),
-        width_(std::min(factor.transposed ? rows : depth, 16 / size_of(factor.stored.dtype()))),
-        is_aligned_(launch.fixed(factor.has_vectors_of(width_))) {}
+        width_(vector_width(factor, rows, depth)),
+        is_aligned_(is_aligned) {}
 
   Panel read(const Val<>& batch, const Val<>& first_row, const Val<>& first_k, DType dtype) const {
     return read_panel(transposed_, rows_, depth_, width_, dtype, [&](int row, int k, int lanes) {
@@ -44,8 +55,10 @@ void launch_direct(const Problem& problem, const Blocking& blocking, const Parti
   Launch launch("matmul_direct");
   const Blocking tile = launch.fixed(Blocking{blocking.rows, blocking.columns, blocking.depth, blocking.threads});
   const int depth = tile.depth / tile.threads;
-  const Output output(launch, problem);
-  const DirectFactor a(launch, problem.left(), tile.rows, depth), b(launch, problem.right(), tile.columns, depth);
+  const Factor left = problem.left(), right = problem.right();
+  const bool is_aligned = launch.fixed(reads_vectors(left, right, tile));
+  const Output output(launch, problem, is_aligned && tile.threads == 1);
+  const DirectFactor a(launch, left, tile.rows, depth, is_aligned), b(launch, right, tile.columns, depth, is_aligned);
   const Schedule schedule(launch, partition, 1);
   const DType sums = problem.accumulator();
 
@@ -59,8 +72,8 @@ void launch_direct(const Problem& problem, const Blocking& blocking, const Parti
     RegisterTile product(sums, tile.rows, tile.columns);
     for (const Val step : range(unit.first_step, unit.end_step)) {
       const Val k = cast<i64>(step) * tile.depth + member * depth;
-      const Panel left = a.read(unit.batch, row, k, sums);
-      product.add_product(left, b.read(unit.batch, column, k, sums));
+      const Panel rows = a.read(unit.batch, row, k, sums);
+      product.add_product(rows, b.read(unit.batch, column, k, sums));
     }
     const auto totals =
         generate(tile.rows, [&](int i) { return tile.threads > 1 ? subgroup_sum(product.row(i)) : product.row(i); });
@@ -76,10 +89,9 @@ void run_direct(const Problem& problem, const Blocking& blocking) {
 }
 
 /// What a subgroup's loads of one factor cost the core in one step: a cycle for each cache line that each touches.
-double load_cycles(const Factor& factor, int rows, int depth, double distinct_tiles, bool shares_k) {
+double load_cycles(const Factor& factor, int rows, int depth, double distinct_tiles, bool shares_k, bool is_aligned) {
   const int element = size_of(factor.stored.dtype());
-  const int width = std::min(factor.transposed ? rows : depth, 16 / element);
-  const double loads = rows * depth / (factor.has_vectors_of(width) ? width : 1);
+  const int loads = rows * depth / (is_aligned ? vector_width(factor, rows, depth) : 1);
   const bool are_neighbours = factor.transposed != shares_k;
   const double pitch = static_cast<double>(std::abs(factor.stored.strides()[1])) * (shares_k ? depth : rows);
   const double apart = std::min(128.0, (are_neighbours ? shares_k ? depth : rows : pitch) * element);
@@ -90,12 +102,13 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
   const Target& target = problem.target();
   const Partition partition(problem, blocking);
   const int subgroup = target.subgroup_size, depth = blocking.depth / blocking.threads;
-  const bool shares_k = blocking.threads > 1;
+  const bool shares_k = blocking.threads > 1, is_aligned = reads_vectors(a, b, blocking);
   const double across = shares_k ? subgroup : std::min<double>(subgroup, static_cast<double>(partition.tiles_across));
   const double arithmetic = blocking.rows * blocking.columns * depth * (problem.input() == DType::f64 ? 0.5 : 0.25) +
                             (blocking.rows + blocking.columns) * depth * (size_of(problem.input()) < 4 ? 0.5 : 0.25);
-  const double loads = load_cycles(a, blocking.rows, depth, shares_k ? subgroup : subgroup / across, shares_k) +
-                       load_cycles(b, blocking.columns, depth, across, shares_k);
+  const double loads =
+      load_cycles(a, blocking.rows, depth, shares_k ? subgroup : subgroup / across, shares_k, is_aligned) +
+      load_cycles(b, blocking.columns, depth, across, shares_k, is_aligned);
 
   const auto steps = static_cast<double>(partition.steps_per_split);
   const double groups =
@@ -124,8 +137,8 @@ void propose_direct(const Problem& problem, Plans& plans) {
       plans.push_back({"direct", run_direct, blocking, guess_cycles(problem, a, b, blocking)});
     }
   };
-  for (const int rows : {1, 4, 8}) {
-    if (rows >= 2 * problem.m() || (rows == 8 && problem.m() > 16)) continue;
+  for (const int rows : {1, 4}) {
+    if (rows > 1 && (problem.m() == 1 || problem.n() == 1)) continue;
     const int columns = problem.n() == 1 ? 1 : 4;
     propose({rows, columns, 4});
     if (problem.k() >= 64 && !(a.transposed && b.transposed))

@@ -1,11 +1,14 @@
 #include "output.hpp"
 
+#include <algorithm>
+
 #include "kiln/ir/evaluate.hpp"
 
 namespace kiln::stdlib {
 namespace {
 
-constexpr int aligned_bytes = 16;
+/// The lanes of the widest store, on a target with no masks for lanes.
+int widest_store(DType dtype) { return std::min(4, 16 / size_of(dtype)); }
 
 DType scaling_type(const Problem& problem) {
   const MatmulOptions& options = problem.options;
@@ -19,21 +22,26 @@ DType scaling_type(const Problem& problem) {
 
 Corner moved(const Corner& at, int columns) { return {at.batch, at.row, at.column + columns}; }
 
-}  // namespace
-
-Val<> read_lanes(const View<>& view, const Corner& at, int lanes, bool aligned, const Operand& wanted) {
-  if (!aligned && lanes > 1)
-    return concat(generate(lanes, [&](int i) { return read_lanes(view, moved(at, i), 1, true, wanted); }));
-  return unchecked([&] { return view.read_if(view.contains(at) & wanted, at, lanes); });
+/// For a place that is not negative. Unlike `contains`, it has no use for what divides the extents.
+Val<bool> is_inside(const View<>& view, const Corner& at) {
+  return (cast<i64>(at.batch) < view.extent(0)) & (cast<i64>(at.row) < view.extent(1)) &
+         (cast<i64>(at.column) < view.extent(2));
 }
 
-Output::Output(Launch& launch, const Problem& problem)
+}  // namespace
+
+Val<> read_lanes(const View<>& view, const Corner& at, int lanes, bool aligned) {
+  if (!aligned && lanes > 1)
+    return concat(generate(lanes, [&](int i) { return read_lanes(view, moved(at, i), 1, true); }));
+  return unchecked([&] { return view.read_if(is_inside(view, at), at, lanes); });
+}
+
+Output::Output(Launch& launch, const Problem& problem, bool wants_vectors)
     : out_(launch.output(problem.out)),
       scaling_(launch.fixed(scaling_type(problem))),
-      // A CPU's masked vectors are as good at any alignment.
+      masks_lanes_(problem.target().has(Feature::lane_masks)),
       is_aligned_(
-          launch.fixed(problem.target().has(Feature::unaligned_vectors) ||
-                       Factor{problem.out, false}.has_vectors_of(aligned_bytes / size_of(problem.out.dtype())))) {
+          launch.fixed(wants_vectors && Factor{problem.out, false}.has_vectors_of(widest_store(problem.out.dtype())))) {
   const MatmulOptions& options = problem.options;
   if (launch.fixed(options.alpha != 1)) alpha_ = launch.number(ir::convert(options.alpha, scaling_));
   if (launch.fixed(options.beta != 0)) beta_ = launch.number(ir::convert(options.beta, scaling_));
@@ -76,8 +84,11 @@ Val<> Output::finish(const Corner& at, const Val<>& sums) const {
 
 void Output::store(const Corner& at, const Val<>& sums) const {
   const Val results = finish(at, sums);
-  if (is_aligned_) return view().write_checked(at, results);
-  for (int i = 0; i < results.lanes(); ++i) view().write_checked(moved(at, i), lane(results, i));
+  if (masks_lanes_) return view().write_checked(at, results);
+  const int lanes = is_aligned_ ? static_cast<int>(power_of_two_in(results.lanes(), widest_store(results.dtype()))) : 1;
+  for (int i = 0; i < results.lanes(); i += lanes) {
+    unchecked([&] { view().write_if(is_inside(view(), moved(at, i)), moved(at, i), lane_range(results, i, lanes)); });
+  }
 }
 
 }  // namespace kiln::stdlib

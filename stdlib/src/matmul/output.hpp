@@ -16,8 +16,9 @@ struct Corner {
 
 class Output {
  public:
-  /// Declares the output's arguments.
-  Output(Launch& launch, const Problem& problem);
+  /// Declares the output's arguments. A kernel that is slow anyway, or has little to store, passes false, and is then
+  /// one kernel for every alignment.
+  Output(Launch& launch, const Problem& problem, bool wants_vectors = true);
 
   /// Call it first in the kernel: it ends every thread if the problem has a gate that is shut.
   void pass_gate() const;
@@ -32,7 +33,7 @@ class Output {
  private:
   Memory out_;
   DType scaling_;  // the type that alpha, beta and the scales apply in
-  bool is_aligned_;
+  bool masks_lanes_, is_aligned_;
   std::optional<Number> alpha_, beta_;
   std::vector<Memory> scales_;
   const Formula* epilogue_ = nullptr;
@@ -41,8 +42,8 @@ class Output {
   bool opens_on_flag_ = false;
 };
 
-/// `lanes` elements along the last axis, with zeros outside the view. Unless they are `aligned` vectors they are read
-/// one by one, so that tensors of every lesser alignment share one kernel.
-Val<> read_lanes(const View<>& view, const Corner& at, int lanes, bool aligned, const Operand& wanted = true);
+/// `lanes` elements along the last axis, with zeros past the view's end. Unless they are `aligned` vectors they are
+/// read one by one, so that tensors of every lesser alignment share one kernel.
+Val<> read_lanes(const View<>& view, const Corner& at, int lanes, bool aligned);
 
 }  // namespace kiln::stdlib

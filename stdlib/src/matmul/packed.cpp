@@ -82,7 +82,7 @@ int run_length(const std::array<Packing, 3>& stacks, int tiles_per_matrix, const
     step = std::max(step, stack.least_run());
     bytes += stack.bytes();
   }
-  if (i64{step} * bytes > std::min<i64>(target.shared_bytes, 72 << 10)) return 0;
+  if (i64{step} * bytes > std::min<i64>(target.shared_bytes, 96 << 10)) return 0;
   const auto worth = [&](int count) {
     const int tiles = count * tiles_per_matrix;
     return static_cast<double>(tiles) / static_cast<double>(round_up(tiles, group_threads)) *
@@ -172,7 +172,7 @@ void propose_packed(const Problem& problem, Plans& plans) {
                             4 * rows * tile.columns + 40;
     const auto tiles =
         static_cast<double>(ceil_div(problem.batch(), matrices) * round_up(matrices * per_matrix, group_threads));
-    const double busy = tiles * per_tile / (100.0 * target.cores),
+    const double busy = tiles * per_tile / (115.0 * target.cores),
                  memory = gpu::memory_cycles(problem.least_traffic(), target);
     plans.push_back(
         {"packed", run_packed, tile, gpu::launch_cycles + std::max(busy, memory) + 0.1 * std::min(busy, memory)});

@@ -45,6 +45,7 @@ void propose_roles(const Problem& problem, Plans& plans);
 /// What the guesses take a GPU to be, in cycles of one core.
 namespace gpu {
 
+inline constexpr int registers_per_core = 65536;
 inline constexpr double launch_cycles = 4000;
 inline constexpr double latency_cycles = 900;         // of a load from memory
 inline constexpr double memory_bytes_per_cycle = 13;  // for each core

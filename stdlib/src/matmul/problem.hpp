@@ -45,7 +45,7 @@ struct Problem {
   Client client() const { return out.client(); }
   const Target& target() const { return client().target(); }
 
-  Factor left() const { return Factor::of(a); }
+  Factor left() const { return k() == 1 ? Factor{a, false} : Factor::of(a); }
   Factor right() const { return Factor::of(b.permute({0, 2, 1})); }
 
   /// The bytes that any kernel must read and write.

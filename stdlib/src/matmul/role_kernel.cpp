@@ -226,8 +226,8 @@ class RoleKernel {
 }  // namespace
 
 int loaded_rows(const Factor& factor, int tile_rows) {
-  constexpr int few = 16;
-  return !factor.transposed && factor.stored.shape()[1] <= few ? few : tile_rows;
+  const i64 rows = factor.stored.shape()[1];
+  return factor.transposed || rows > 32 ? tile_rows : rows > 16 ? 32 : 16;
 }
 
 int role_stages(const Target& target, const Blocking& tile, int planes, DType output) {

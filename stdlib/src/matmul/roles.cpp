@@ -36,8 +36,9 @@ void run_roles(const Problem& problem, const Blocking& tile) {
   gated.gate = Gate{problem.client().zeros(DType::u32, {1}), false};
   multiply(gated, split_into_planes(problem.left(), problem.right(), planes_of(problem), gated.gate->flag));
   gated.gate->wanted = true;
-  Plans plans = plans_for(gated);
-  std::erase_if(plans, [](const Plan& plan) { return plan.blocking.splits > 1; });
+  Plans plans;
+  propose_staged(gated, plans);
+  std::erase_if(plans, [](const Plan& plan) { return plan.blocking.splits > 1 || plan.blocking.rows < 64; });
   const Plan plain = likely_best(plans);
   plain.run(gated, plain.blocking);
 }
@@ -49,7 +50,7 @@ double preparation_cycles(const Problem& problem, const Factor& a, const Factor&
     if (problem.input() == DType::f32) {
       cycles += gpu::memory_cycles(size * (4 + 2 * planes_of(problem)), problem.target());
     } else if (needs_repacking(*factor)) {
-      cycles += gpu::launch_cycles + gpu::memory_cycles(2 * size * size_of(problem.input()), problem.target());
+      cycles += 1.5 * gpu::launch_cycles + gpu::memory_cycles(2 * size * size_of(problem.input()), problem.target());
     }
   }
   return cycles;
@@ -84,8 +85,7 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
 bool can_serve(const Problem& problem) {
   const Target& target = problem.target();
   const DType input = problem.input();
-  const bool takes_type =
-      input == DType::f32 ? !problem.gate : size_of(input) == 1 || (is_float(input) && size_of(input) == 2);
+  const bool takes_type = input == DType::f32 || size_of(input) == 1 || (is_float(input) && size_of(input) == 2);
   // The kernel counts in 32 bits.
   const bool is_countable = std::max({problem.m(), problem.n(), problem.k(), problem.batch() * 3}) < 1 << 30 &&
                             problem.batch() * ceil_div(problem.m(), 64) * ceil_div(problem.n(), 32) < 1 << 24;

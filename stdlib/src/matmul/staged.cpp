@@ -12,10 +12,11 @@ namespace kiln::stdlib {
 namespace {
 
 constexpr int band_tiles = 8;
+constexpr double staged_bytes_per_cycle = 24;  // threads get less from the shared cache than bulk copies do
 
 enum class Arithmetic : bool { plain, matrix_unit };
 
-/// As many stages as fit, up to those that hide the latency of memory; under 2 if the tile is too large.
+/// As many stages as fit, up to those that hide the latency of memory; 0 if the tile is too large.
 int stages_for(const Problem& problem, const Factor& a, const Factor& b, const Blocking& tile, Arithmetic arithmetic) {
   const Target& target = problem.target();
   const bool is_async = target.has(Feature::async_copies);
@@ -26,7 +27,9 @@ int stages_for(const Problem& problem, const Factor& a, const Factor& b, const B
   const i64 stage =
       StagedFactor::tile_bytes(a, tile.rows, tile.depth) + StagedFactor::tile_bytes(b, tile.columns, tile.depth);
   const i64 room = is_async ? target.shared_bytes / tile.resident - 1024 : target.shared_bytes;
-  return static_cast<int>(std::min<i64>((room - own) / stage, is_async ? 4 : 2));
+  const i64 stages = std::min<i64>((room - own) / stage, is_async ? 4 : 2);
+  // A tile that waits in registers needs no stage of its own to land in, but an asynchronous copy does.
+  return static_cast<int>(is_async && stages < 2 ? 0 : stages);
 }
 
 void launch_staged(const Problem& problem, const Factor& left, const Factor& right, const Blocking& blocking,
@@ -37,8 +40,11 @@ void launch_staged(const Problem& problem, const Factor& left, const Factor& rig
   const int stages = launch.fixed(stages_for(problem, left, right, tile, arithmetic));
   const auto make_product =
       launch.fixed(arithmetic) == Arithmetic::plain ? make_register_product : make_fragment_product;
-  const Output output(launch, problem);
-  const StagedFactor a(launch, left, tile.rows, tile.depth), b(launch, right, tile.columns, tile.depth);
+  // Both factors are read as vectors, or neither is, which halves the number of kernels.
+  const bool is_aligned = launch.fixed(StagedFactor::is_aligned(left) && StagedFactor::is_aligned(right));
+  const Output output(launch, problem, is_aligned);
+  const StagedFactor a(launch, left, tile.rows, tile.depth, is_aligned),
+      b(launch, right, tile.columns, tile.depth, is_aligned);
   const Schedule schedule(launch, partition, band_tiles);
 
   const auto body = [&] {
@@ -59,12 +65,16 @@ void launch_staged(const Problem& problem, const Factor& left, const Factor& rig
       land_a();
       land_b();
     };
-    for (int stage = 0; stage < stages - 1; ++stage) fetch_around(unit.first_step + stage, stage, [] {});
+    const int ahead = std::max(stages - 1, 1);
+    for (int stage = 0; stage < ahead; ++stage) fetch_around(unit.first_step + stage, stage, [] {});
     Var<i32> current = 0, emptied = stages - 1;
     for (const Val step : range(unit.first_step, unit.end_step)) {
-      async_wait(stages - 2);
+      async_wait(ahead - 1);
       sync_group();
-      fetch_around(step + (stages - 1), emptied, [&] { product->add(current); });
+      fetch_around(step + ahead, emptied, [&] {
+        product->add(current);
+        if (stages == 1) sync_group();
+      });
       emptied = current;
       current = select(current == stages - 1, 0, current + 1);
     }
@@ -75,14 +85,15 @@ void launch_staged(const Problem& problem, const Factor& left, const Factor& rig
   launch.run(problem.client(), Grid(partition.units, tile.threads), [&] { unchecked(body); });
 }
 
-/// Whether a factor is reused enough that aligning it first is quicker than staging it element by element.
-bool is_worth_aligning(const Problem& problem, const Factor& factor, i64 other_side) {
-  // A gate, which seldom opens, would not stop the copy.
-  return !problem.gate && !StagedFactor::is_aligned(factor) && other_side >= 512 && factor.stored.size() >= 1 << 18;
+/// Whether aligning the factors first is quicker than staging them element by element.
+bool is_worth_aligning(const Problem& problem) {
+  // A gate, which seldom opens, would not stop the copies.
+  return !problem.gate && std::min(problem.m(), problem.n()) >= 256 && problem.out.size() * problem.k() >= 1 << 28;
 }
 
 /// A copy whose inner axis is padded with zeros to whole vectors.
 Factor aligned(const Factor& factor) {
+  if (StagedFactor::is_aligned(factor)) return factor;
   const Tensor source = factor.distinct();
   const Shape& shape = source.shape();
   const i64 padded = round_up(shape[2], 16 / size_of(source.dtype()));
@@ -93,10 +104,8 @@ Factor aligned(const Factor& factor) {
 
 template <Arithmetic Kind>
 void run_staged(const Problem& problem, const Blocking& blocking) {
-  const auto prepared = [&](const Factor& factor, i64 other_side) {
-    return is_worth_aligning(problem, factor, other_side) ? aligned(factor) : factor;
-  };
-  const Factor a = prepared(problem.left(), problem.n()), b = prepared(problem.right(), problem.m());
+  const auto prepared = [&](const Factor& factor) { return is_worth_aligning(problem) ? aligned(factor) : factor; };
+  const Factor a = prepared(problem.left()), b = prepared(problem.right());
   const Partition partition(problem, blocking);
   with_splits(problem, partition.splits,
               [&](const Problem& part) { launch_staged(part, a, b, blocking, partition, Kind); });
@@ -107,26 +116,26 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
   const Target& target = problem.target();
   const Partition partition(problem, tile);
   const int element = size_of(problem.input());
-  const double plain_rate = (element == 4 ? 1 : 0.5) * (tile.rows >= 128 ? 90 : tile.rows >= 64 ? 70 : 48);
-  const double per_cycle = arithmetic == Arithmetic::plain ? plain_rate : element == 8 ? 110 : 2200.0 / element;
-  double staging = 0, aligning = 0;
-  for (const auto& [factor, rows, other_side] :
-       {std::tuple{&a, tile.rows, problem.n()}, {&b, tile.columns, problem.m()}}) {
-    const bool is_copied = is_worth_aligning(problem, *factor, other_side);
-    staging += rows * tile.depth *
-               (is_copied || StagedFactor::is_aligned(*factor) ? element / gpu::cache_bytes_per_cycle : 0.15);
-    if (is_copied)
-      aligning += 2 * gpu::launch_cycles +
-                  gpu::memory_cycles(3.0 * static_cast<double>(factor->stored.size()) * element, target);
+  const double plain_rate = (element == 4 ? 1 : 0.5) * (tile.rows >= 128 ? 128 : tile.rows >= 64 ? 105 : 70);
+  const double per_cycle = arithmetic == Arithmetic::plain ? plain_rate : element == 8 ? 150 : 3600.0 / element;
+  const bool is_aligned = is_worth_aligning(problem) || (StagedFactor::is_aligned(a) && StagedFactor::is_aligned(b));
+  const double staging =
+      (tile.rows + tile.columns) * tile.depth * (is_aligned ? element / staged_bytes_per_cycle : 0.2);
+  double aligning = 0;
+  for (const Factor* factor : {&a, &b}) {
+    if (!is_aligned || StagedFactor::is_aligned(*factor)) continue;
+    aligning +=
+        2 * gpu::launch_cycles + gpu::memory_cycles(3.0 * static_cast<double>(factor->stored.size()) * element, target);
   }
-  const double step = tile.rows * tile.columns * tile.depth / per_cycle + staging / 2 + 100.0 / tile.resident;
+  const double multiplying = tile.rows * tile.columns * tile.depth / per_cycle;
+  const double step = std::max(multiplying, staging) + 0.2 * std::min(multiplying, staging) + 100.0 / tile.resident;
   const i64 per_core = ceil_div(partition.units, target.cores);
   const double waves = static_cast<double>(ceil_div(per_core, tile.resident));
   const auto steps = static_cast<double>(partition.steps_per_split);
   const double busy = static_cast<double>(per_core) * (steps * step + tile.rows * tile.columns / 3.0);
   const double waiting = waves * (steps / (target.has(Feature::async_copies) ? 3 : 1) + 2) * gpu::latency_cycles;
   return gpu::launch_cycles + aligning +
-         std::max({busy, waiting, gpu::memory_cycles(problem.least_traffic(), target)}) + 0.2 * waiting + 0.2 * busy +
+         std::max({busy, waiting, gpu::memory_cycles(problem.least_traffic(), target)}) + 0.2 * waiting + 0.1 * busy +
          split_cycles(problem, partition.splits);
 }
 
@@ -138,9 +147,10 @@ void propose_staged(const Problem& problem, Plans& plans) {
   const int element = size_of(problem.input());
   const auto propose = [&](Blocking tile, Arithmetic arithmetic) {
     const int sum_registers = tile.rows * tile.columns / tile.threads * size_of(problem.accumulator()) / 4;
-    tile.resident = std::clamp(256 * 128 / (tile.threads * (sum_registers + 64)) * 2, 1, 4);
-    while (tile.resident > 1 && stages_for(problem, a, b, tile, arithmetic) < 2) --tile.resident;
-    if (sum_registers > 128 || tile.threads > target.max_group_size || stages_for(problem, a, b, tile, arithmetic) < 2)
+    const int other_registers = target.has(Feature::async_copies) ? 64 : 96;
+    tile.resident = std::clamp(gpu::registers_per_core / (tile.threads * (sum_registers + other_registers)), 1, 4);
+    while (tile.resident > 1 && stages_for(problem, a, b, tile, arithmetic) == 0) --tile.resident;
+    if (sum_registers > 128 || tile.threads > target.max_group_size || stages_for(problem, a, b, tile, arithmetic) == 0)
       return;
     const Partition whole(problem, tile);
     const bool is_plain = arithmetic == Arithmetic::plain;
@@ -157,8 +167,11 @@ void propose_staged(const Problem& problem, Plans& plans) {
   };
   if (std::ranges::any_of(target.matrix_shapes, multiplies_input)) {
     const int depth = std::max(64 / element, 16), subgroup = target.subgroup_size;
+    // Subgroups this narrow are a CPU's SIMD lanes, which have registers for one fragment each.
+    if (subgroup < 16) return propose({32, 32, depth / 2, 4 * subgroup}, Arithmetic::matrix_unit);
     for (const auto& [rows, columns, subgroups] :
          {std::tuple{32, 64, 4}, {64, 64, 4}, {128, 128, 4}, {128, 128, 8}, {128, 256, 8}}) {
+      if (rows == 128 && element < 8 && target.has(Feature::role_mma)) continue;  // large tiles are the role kernel's
       propose({rows, columns, depth, subgroups * subgroup}, Arithmetic::matrix_unit);
       if (rows == 128) propose({rows, columns, 2 * depth, subgroups * subgroup}, Arithmetic::matrix_unit);
     }

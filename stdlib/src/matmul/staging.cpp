@@ -9,10 +9,10 @@ int pitch_of(int inner, DType dtype) { return inner + std::max(16 / size_of(dtyp
 
 }  // namespace
 
-StagedFactor::StagedFactor(Launch& launch, const Factor& factor, int rows, int depth)
+StagedFactor::StagedFactor(Launch& launch, const Factor& factor, int rows, int depth, bool is_aligned)
     : memory_(launch.input(factor.stored)),
       transposed_(launch.fixed(factor.transposed)),
-      is_aligned_(launch.fixed(is_aligned(factor))),
+      is_aligned_(is_aligned),
       outer_(transposed_ ? depth : rows),
       inner_(transposed_ ? rows : depth) {}
 

@@ -8,7 +8,7 @@ namespace kiln::stdlib {
 class StagedFactor {
  public:
   /// A tile is `rows` of m or n by `depth` of k.
-  StagedFactor(Launch& launch, const Factor& factor, int rows, int depth);
+  StagedFactor(Launch& launch, const Factor& factor, int rows, int depth, bool is_aligned);
 
   static i64 tile_bytes(const Factor& factor, int rows, int depth);
   static bool is_aligned(const Factor& factor) { return factor.has_vectors_of(16 / size_of(factor.stored.dtype())); }
