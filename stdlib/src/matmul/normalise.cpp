@@ -17,9 +17,10 @@ void require_same_device(const Tensor& x, std::string_view name, const Tensor& a
   if (x.client() != a.client()) refuse("a is on {}, and {} is on {}", a.client().name(), name, x.client().name());
 }
 
-Shape batch_axes(Shape axes) {
-  axes.resize(std::max<std::size_t>(axes.size(), 2) - 2);
-  return axes;
+Shape batch_axes(const Shape& axes) {
+  Shape batch;
+  if (axes.size() > 2) batch.assign(axes.begin(), axes.end() - 2);
+  return batch;
 }
 
 Shape with_matrix(Shape batch, i64 rows, i64 columns) {
@@ -93,6 +94,12 @@ void fold_batch_into_rows(Problem& problem) {
   problem.b = problem.b.slice(0, 0, 1);
 }
 
+void solve_stack(Problem& problem, const std::function<void(const Problem&)>& solve) {
+  orient_output(problem);
+  fold_batch_into_rows(problem);
+  solve(problem);
+}
+
 /// Solves for each run along the last batch axis, once the batch axes are as few as they can be.
 void for_each_stack(Problem problem, const std::function<void(const Problem&)>& solve) {
   std::vector<Layout> batches;
@@ -121,9 +128,7 @@ void for_each_stack(Problem problem, const std::function<void(const Problem&)>& 
       x = as_stack(x, stack, stack > 1 ? batch->strides().back() : 0, batch->offset_of(start));
       ++batch;
     });
-    orient_output(part);
-    fold_batch_into_rows(part);
-    solve(part);
+    solve_stack(part, solve);
   }
 }
 
@@ -140,6 +145,7 @@ Shape product_shape(const Tensor& a, const Tensor& b) {
   }
   std::optional<Shape> shape = broadcast_shapes(batch_axes(a.shape()), batch_axes(b.shape()));
   if (!shape) refuse("a is {} and b is {}, whose batch axes do not broadcast", a.shape(), b.shape());
+  shape->reserve(shape->size() + 2);
   if (a.rank() > 1) shape->push_back(a.shape().end()[-2]);
   if (b.rank() > 1) shape->push_back(b.shape().back());
   return *shape;
@@ -178,10 +184,13 @@ void for_each_problem(const Tensor& a, const Tensor& b, const Tensor& out, const
     problem.a = with_unit_axis(problem.a, 1);
     for_each_result_shaped(problem, [](Tensor& x) { x = with_unit_axis(x, 1); });
   }
-  if (problem.out.rank() > 2) {
-    const Shape batch = batch_axes(problem.out.shape());
-    for (Tensor* factor : {&problem.a, &problem.b})
-      *factor = factor->broadcast_to(with_matrix(batch, factor->shape().end()[-2], factor->shape().back()));
+  if (problem.out.rank() == 2) {
+    for_each_operand(problem, [](Tensor& x) { x = as_stack(x, 1, 0, x.layout().offset()); });
+    return solve_stack(problem, solve);
+  }
+  const Shape batch = batch_axes(problem.out.shape());
+  for (Tensor* factor : {&problem.a, &problem.b}) {
+    *factor = factor->broadcast_to(with_matrix(batch, factor->shape().end()[-2], factor->shape().back()));
   }
   for_each_stack(std::move(problem), solve);
 }

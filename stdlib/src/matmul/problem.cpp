@@ -6,14 +6,14 @@
 
 namespace kiln::stdlib {
 
-Factor Factor::of(const Tensor& rows_by_k) {
-  const Shape &shape = rows_by_k.shape(), &strides = rows_by_k.strides();
+Factor Factor::of(const Tensor& stack, int k_axis) {
+  const Shape &shape = stack.shape(), &strides = stack.strides();
   // An axis with one element, or with one element repeated, says nothing of the order in memory.
   const auto distance = [&](int axis) {
     return shape[axis] > 1 && strides[axis] != 0 ? std::abs(strides[axis]) : highest(DType::i64).integer();
   };
-  const bool transposed = distance(1) < distance(2);
-  return {transposed ? rows_by_k.permute({0, 2, 1}) : rows_by_k, transposed};
+  const bool transposed = distance(3 - k_axis) < distance(k_axis);
+  return {transposed == (k_axis == 1) ? stack : stack.permute({0, 2, 1}), transposed};
 }
 
 bool Factor::has_vectors_of(int lanes) const {

@@ -9,8 +9,8 @@ namespace kiln::stdlib {
 
 /// One side of a product, in the order it is stored.
 struct Factor {
-  /// From a tensor of [batch, rows, k].
-  static Factor of(const Tensor& rows_by_k);
+  /// From a stack of matrices that has k along that axis, 1 or 2.
+  static Factor of(const Tensor& stack, int k_axis);
 
   Tensor stored;    // [batch, outer, inner], where the inner axis has the smaller stride
   bool transposed;  // the inner axis is m or n, and the outer one k
@@ -45,8 +45,8 @@ struct Problem {
   Client client() const { return out.client(); }
   const Target& target() const { return client().target(); }
 
-  Factor left() const { return k() == 1 ? Factor{a, false} : Factor::of(a); }
-  Factor right() const { return Factor::of(b.permute({0, 2, 1})); }
+  Factor left() const { return k() == 1 ? Factor{a, false} : Factor::of(a, 2); }
+  Factor right() const { return Factor::of(b, 1); }
 
   /// The bytes that any kernel must read and write.
   double least_traffic() const;
