@@ -15,8 +15,8 @@ template <class T>
 Candidates small_products(const Product& p, const void* a, const void* b, void* c) {
   const int flags =
       (p.b_column_major ? LIBXSMM_GEMM_FLAG_TRANS_A : 0) | (p.a_column_major ? LIBXSMM_GEMM_FLAG_TRANS_B : 0);
-  const libxsmm_mmfunction<T, T, LIBXSMM_PREFETCH_NONE> kernel(flags, p.n, p.m, p.k, p.b_pitch(), p.a_pitch(), p.n,
-                                                               /*alpha=*/T{1}, /*beta=*/T{0});
+  const libxsmm_mmfunction<T> kernel(flags, p.n, p.m, p.k, p.b_pitch(), p.a_pitch(), p.n,
+                                     /*alpha=*/T{1}, /*beta=*/T{0}, LIBXSMM_PREFETCH_NONE);
   if (!kernel) return {};
   const auto run = [=] {
 #pragma omp parallel for if (p.batch > 1)
