@@ -1,7 +1,6 @@
 // The inspector's commands, one to a source file. Each prints to stdout, and throws on failure.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,5 +39,23 @@ struct RunOptions {
   std::string device;
 };
 void run(const RunOptions& options);
+
+struct TuneOptions {
+  LibraryCall call;
+  std::string device;
+  bool keeps_nothing = false;
+  bool as_json = false;
+};
+void tune(const TuneOptions& options);
+
+struct CacheOptions {
+  std::string bundle;
+  i64 bytes = 0;
+  bool as_json = false;
+};
+void list_cache(const CacheOptions& options);
+void prune_cache(const CacheOptions& options);
+void export_cache(const CacheOptions& options);
+void import_cache(const CacheOptions& options);
 
 }  // namespace kiln::inspector

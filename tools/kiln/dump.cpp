@@ -91,7 +91,8 @@ std::vector<ir::Function> kernels_of(const LibraryCall& subject, const Target& t
   const bool is_call = std::ranges::count(library_call_names(), subject.name) > 0 || !subject.operands.empty();
   if (!is_call) return {read_kernel(subject.name)};
   std::vector<ir::Function> kernels;
-  prepare(subject, Client::dry_run(target, [&](const ir::Function& kernel) { kernels.push_back(kernel); }))();
+  const Client client = Client::dry_run(target, [&](const ir::Function& kernel) { kernels.push_back(kernel); });
+  prepare(subject, zeros_on(client))();
   return kernels;
 }
 

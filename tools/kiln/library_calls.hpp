@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,15 +14,19 @@ struct LibraryCall {
   std::string name;
   std::vector<std::string> operands;  // see tensor_form.hpp
   std::string to;                     // the result's type; empty for the call's own choice
-  i64 axis = -1;
+  std::optional<i64> axis;
 };
 
 std::vector<std::string_view> library_call_names();
 
-/// A view of new zeros, in a form such as "f32:480x640".
-Tensor allocate(const Client& client, std::string_view form);
+/// Gives the memory under a tensor.
+using Allocate = std::function<Tensor(DType, i64 count)>;
+Allocate zeros_on(const Client& client);
 
-/// Allocates the operands, and gives the call on them.
-std::function<void()> prepare(const LibraryCall& call, const Client& client);
+/// `form` is such as "f32:480x640".
+Tensor make_view(std::string_view form, const Allocate& allocate);
+
+/// Makes the operands, and gives the call on them.
+std::function<void()> prepare(const LibraryCall& call, const Allocate& allocate);
 
 }  // namespace kiln::inspector

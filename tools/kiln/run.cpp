@@ -30,7 +30,7 @@ std::map<i64, ArgumentSpec> parameters_of(const ir::Function& function) {
 
 Tensor make_tensor(const Client& client, const std::string& text, DType wanted) {
   const bool is_form = parse_dtype(text.substr(0, text.find(':'))) && !text.ends_with(".npy");
-  if (is_form) return allocate(client, text);
+  if (is_form) return make_view(text, zeros_on(client));
 
   const HostArray array = parse_npy(read_file(text, std::numeric_limits<std::size_t>::max()));
   const DType dtype = array.dtype == npy_dtype(wanted) ? wanted : array.dtype;
