@@ -132,7 +132,8 @@ void check_ops(const Client& client, DType dtype, int lanes, bool with_constants
       for (int k = 0; k < arity(use.op); ++k) fault += (use.constants[k] ? " constant " : " ") + describe(x[k]);
       fault += " gave " + describe(actual) + ", not " + describe(ir::evaluate(use.op, x[0], x[1], x[2]));
     }
-    CHECK(fault == "");
+    INFO(fault);
+    CHECK(fault.empty());
     row += cases;
   }
 }
@@ -187,7 +188,8 @@ void check_casts(const Client& client, std::vector<Scalar> values, int lanes) {
       if (expected.bits == *actual || same({to, *actual}, expected) || !has_type(client.target(), to)) continue;
       fault = describe(*value) + " became " + describe({to, *actual}) + ", not " + describe(expected);
     }
-    CHECK(fault == "");
+    INFO(fault);
+    CHECK(fault.empty());
   }
 }
 

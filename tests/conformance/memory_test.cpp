@@ -191,12 +191,14 @@ TEST_CASE("local arrays and tables are indexed at run time", "[conformance][view
   const Client client = each_client();
   const Tensor out = client.empty(DType::i32, {80});
   client.launch<private_histogram>(Grid(2, 40), out);
-  CHECK(out.read<i32>() == generate(80, [](int t) {
-          int sum = 0;
-          for (int i = 0; i < t % 9; ++i)
-            sum += std::array{3, 1, 4, 1, 5, 0, 2, 6}[i] == t % 7 ? 1 + (i + t) % 2 * 2 : 0;
-          return sum;
-        }));
+  const std::vector expected = generate(80, [](int t) {
+    int sum = 0;
+    for (int i = 0; i < t % 9; ++i) {
+      if (std::array{3, 1, 4, 1, 5, 0, 2, 6}[i] == t % 7) sum += 1 + (i + t) % 2 * 2;
+    }
+    return sum;
+  });
+  CHECK(out.read<i32>() == expected);
 }
 
 TEST_CASE("a kernel sees its own writes through an argument that aliases", "[conformance][views]") {
@@ -210,7 +212,7 @@ TEST_CASE("async_copy runs everywhere, and fills with zeros", "[conformance][sha
   const Client client = each_client();
   const Tensor to = client.empty(DType::f32, {256});
   client.launch<copy_async>(Grid(1, 64), client.upload(generate(200, [](int i) { return i + 1.0f; })), to);
-  CHECK(to.read<f32>() == generate(256, [](int i) { return i < 56 ? 0 : 253.0f - i / 4 * 4 + i % 4; }));
+  CHECK(to.read<f32>() == generate(256, [](int i) { return i < 56 ? 0 : 253.0f - (i & ~3) + (i & 3); }));
 }
 
 TEST_CASE("a bad read gives 0, and is reported with its kernel, line, index and size", "[conformance][bounds]") {

@@ -7,13 +7,14 @@ namespace {
 
 constexpr int m = 120, n = 104, k = 232;
 constexpr int side = 64, tile_n = 128, stages = 2, steps = ceil_div(k, side);
-constexpr int a_size = side * side, b_size = tile_n * side;
+constexpr int a_size = side * side;
+constexpr int b_size = tile_n * side;
 
 int a_element(int row, int depth) { return (row * 7 + depth * 3) % 11 - 5; }
 int b_element(int depth, int column) { return (depth * 5 + column * column) % 13 - 6; }
 
 struct Ring {
-  Shared<f16> a{DType::f16, stages * a_size, 1024}, b{DType::f16, stages * b_size, 1024};
+  Shared<f16> a{DType::f16, stages* a_size, 1024}, b{DType::f16, stages* b_size, 1024};
   Barriers full{stages, 1}, empty;
 };
 

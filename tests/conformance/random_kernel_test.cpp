@@ -44,7 +44,8 @@ void compare_random_kernels(const Client& client, u64 default_count) {
     const std::string kernel = fault && count == 1 ? print_random_kernel(target, recipe) : "";
     CAPTURE(seed, recipe.statements);
     INFO((count == 1 ? kernel : "with KILN_FUZZ_COUNT=1, the kernel is shown"));
-    CHECK(fault.value_or("") == "");
+    INFO(fault.value_or(""));
+    CHECK_FALSE(fault.has_value());
   }
 }
 

@@ -19,7 +19,7 @@ inline int& line_of(const std::string& name) {
 inline std::string place_of(const std::string& name) { return "_test.cpp:" + std::to_string(line_of(name)); }
 
 template <class T>
-const T& tagged(const std::string& name, const T& value, Site site = Site::here()) {
+T tagged(const std::string& name, T value, Site site = Site::here()) {
   line_of(name) = site.line;
   return value;
 }

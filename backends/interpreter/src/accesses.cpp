@@ -170,7 +170,8 @@ void Subgroup::load(const Step& step) {
   if (step.operands.size() > 2) {
     const Register filler = step.operands[3];
     std::copy_n(read(filler), result.lanes * width_, write(result));
-    if ((origin(result) = origin(filler)) != nullptr) {
+    origin(result) = origin(filler);
+    if (origin(filler) != nullptr) {
       std::copy_n(read(filler, Plane::undefined), result.lanes * width_, write(result, Plane::undefined));
     }
   }
