@@ -19,4 +19,6 @@ kiln_add_program(kiln-bench ${sources})
 target_link_libraries(kiln-bench PRIVATE kiln-workloads CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+configure_file(latency_peers.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/latency_peers.py COPYONLY)
+
 add_subdirectory(peers)

@@ -1,0 +1,16 @@
+# A library for torch_bridge.py to load.
+add_library(kiln-torch-bridge MODULE torch_bridge.cpp)
+kiln_set_up_target(kiln-torch-bridge)
+target_link_libraries(kiln-torch-bridge PRIVATE kiln)
+
+set(roots ${KILN_PEERS}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux /usr/local/cuda)
+find_path(cublas_headers cublas_v2.h NO_CACHE HINTS ${roots} PATH_SUFFIXES include)
+find_library(cublas cublas NO_CACHE HINTS ${roots} PATH_SUFFIXES lib lib64)
+find_library(cudart cudart NO_CACHE HINTS ${roots} PATH_SUFFIXES lib lib64)
+if(NOT cublas_headers OR NOT cublas OR NOT cudart)
+  message(STATUS "Kiln: skipping the example that needs cuBLAS")
+  return()
+endif()
+kiln_add_program(kiln-with-cublas with_cublas.cpp)
+target_include_directories(kiln-with-cublas SYSTEM PRIVATE ${cublas_headers})
+target_link_libraries(kiln-with-cublas PRIVATE ${cublas} ${cudart})
