@@ -6,11 +6,10 @@
 namespace kiln {
 namespace {
 
-Scalar fit(const detail::Launch& launch, int position, Scalar value, std::optional<DType> dtype) {
-  if (!dtype || value.dtype == *dtype) return value;
-  if (const std::optional<Scalar> converted = value.as_literal(*dtype)) return *converted;
+Scalar convert(const detail::Launch& launch, int position, Scalar value, DType dtype) {
+  if (const std::optional<Scalar> converted = value.as_literal(dtype)) return *converted;
   launch.refuse(ErrorKind::invalid_argument, "argument {} is the {} {}, which does not fit its parameter of {}",
-                position, value.dtype, value, *dtype);
+                position, value.dtype, value, dtype);
 }
 
 void require_device(const detail::Launch& launch, int position, const detail::TensorState& tensor) {
@@ -22,12 +21,12 @@ void require_device(const detail::Launch& launch, int position, const detail::Te
 }  // namespace
 
 void Binder::scalar(Scalar value, std::optional<DType> dtype) {
-  value = fit(launch_, position, value, dtype);
-  launch_.arguments.push_back({ScalarSpec{value.dtype}, value.bits});
+  if (dtype && value.dtype != *dtype) value = convert(launch_, position, value, *dtype);
+  launch_.arguments.emplace_back(value);
 }
 
 void Binder::divisor(Scalar value, std::optional<DType> dtype) {
-  value = fit(launch_, position, value, dtype);
+  if (dtype && value.dtype != *dtype) value = convert(launch_, position, value, *dtype);
   if (!is_integer(value.dtype) || size_of(value.dtype) < 4) {
     launch_.refuse(ErrorKind::invalid_argument, "argument {} is {}, but a Divisor is an integer of 32 or 64 bits",
                    position, value.dtype);
@@ -43,9 +42,7 @@ void Binder::tensor(const Tensor& tensor, bool writable, std::optional<DType> dt
     launch_.refuse(ErrorKind::invalid_argument, "argument {} is a tensor of {}, but its parameter takes {}", position,
                    state.spec.dtype, *dtype);
   }
-  TensorSpec spec = state.spec;
-  spec.writable = writable;
-  launch_.arguments.push_back({spec, 0, &state, writable});
+  std::get<TensorSpec>(launch_.arguments.emplace_back(state.spec, state, writable).spec).writable = writable;
 }
 
 void Binder::tiles(const Tiles& tiles, bool writable) {
@@ -70,7 +67,7 @@ void Binder::tiles(const Tiles& tiles, bool writable) {
                          static_cast<u8>(tiles.swizzle),
                          static_cast<u16>(tiles.rows),
                          static_cast<u16>(tiles.columns)};
-  launch_.arguments.push_back({spec, 0, &tensor.state(), writable});
+  launch_.arguments.emplace_back(spec, tensor.state(), writable);
 }
 
 void Binder::key_bytes(const void* bytes, std::size_t count) {

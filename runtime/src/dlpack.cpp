@@ -47,8 +47,10 @@ struct Exported {
     const std::unique_ptr<Exported> self(static_cast<Exported*>(managed->manager_ctx));
     // What the consumer has enqueued on the stream must be passed before another stream gets the memory.
     const detail::TensorState& state = self->tensor.state();
-    if (state.storage.block && !state.client.stream().context.is_inherited()) {
-      state.client.stream().touch(state.storage.block, true);
+    try {
+      if (state.storage.block) state.client.stream().touch(state.storage.block, true);
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): the caller is C, and a device that has failed has no order.
     }
   }
 

@@ -1,8 +1,10 @@
 #include "kernel_cache.hpp"
 
+#include "background.hpp"
 #include "context.hpp"
 #include "dump.hpp"
 #include "kiln/compiler/pipeline.hpp"
+#include "kiln/ir/fail.hpp"
 #include "kiln/ir/text.hpp"
 
 namespace kiln::detail {
@@ -14,6 +16,10 @@ const ReadyKernel& KernelCache::find(const ir::Function& function) {
 std::unique_ptr<ReadyKernel> KernelCache::prepare(const ir::Function& recorded) {
   auto kernel = std::make_unique<ReadyKernel>(ReadyKernel{recorded.name, recorded.cluster_size});
   context_.require_own_process();
+  if (is_exiting()) {
+    fail(ErrorKind::unsupported, "kernel '{}' cannot be compiled while the program exits: the toolchain may be gone",
+         recorded.name);
+  }
   if (context_.is_dry_run()) {
     if (context_.observe) context_.observe(recorded);
     return kernel;

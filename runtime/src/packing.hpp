@@ -10,8 +10,13 @@ namespace kiln::detail {
 
 struct TensorState;
 
-/// One argument of a launch.
+/// One argument of a launch. It is made in place: a copy so soon after its narrow fields are written stalls the core.
 struct BoundArgument {
+  explicit BoundArgument(Scalar scalar) : spec(ScalarSpec{scalar.dtype}), bits(scalar.bits) {}
+  template <class Spec>
+  BoundArgument(const Spec& spec, const TensorState& tensor, bool writable)
+      : spec(spec), tensor(&tensor), writable(writable) {}
+
   ArgumentSpec spec;
   u64 bits = 0;                         // of a scalar
   const TensorState* tensor = nullptr;  // of anything else

@@ -132,6 +132,11 @@ void Pool::set_limit(i64 bytes) {
   shrink_to(std::max<i64>(bytes - usage().in_use, 0));
 }
 
+i64 Pool::room(i64 device_bytes) const {
+  const std::scoped_lock lock(mutex_);
+  return (device_bytes > 0 ? std::min(limit_, device_bytes) : limit_) - usage_.in_use;
+}
+
 MemoryUsage Pool::usage() const {
   const std::scoped_lock lock(mutex_);
   return usage_;

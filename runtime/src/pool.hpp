@@ -20,6 +20,8 @@ class Pool {
   void trim();
   void set_limit(i64 bytes);
   MemoryUsage usage() const;
+  /// The bytes that could still be used on a device of this size.
+  i64 room(i64 device_bytes) const;
 
  private:
   struct Spare {

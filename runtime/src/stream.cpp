@@ -96,17 +96,21 @@ std::shared_ptr<Marker> Stream::mark(Timing timing) {
   return queue_->mark(timing);
 }
 
-bool Stream::has_passed(u64 ticket) {
+bool Stream::has_passed(u64 ticket) noexcept {
   if (passed_ >= ticket) return true;
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return false;
-  // A probe stays until it is reached: a newer one in its place could keep running ahead of the device.
-  while (passed_ < ticket) {
-    if (!probe_.marker) probe_ = {queue_->mark(Timing::off), submitted_};
-    if (!probe_.marker->is_reached()) return false;
-    note_passed(std::exchange(probe_, {}).ticket);
+  if (!lock || context.is_inherited()) return false;
+  try {
+    // A probe stays until it is reached: a newer one in its place could keep running ahead of the device.
+    while (passed_ < ticket) {
+      if (!probe_.marker) probe_ = {queue_->mark(Timing::off), submitted_};
+      if (!probe_.marker->is_reached()) return false;
+      note_passed(std::exchange(probe_, {}).ticket);
+    }
+    return true;
+  } catch (const Error& error) {
+    return error.kind() == ErrorKind::device;  // a failed device runs nothing more, and says so at the next wait
   }
-  return true;
 }
 
 void Stream::wait_until(u64 ticket) {

@@ -72,8 +72,8 @@ class Stream {
   std::vector<TimedWork> set_timed(bool timed);
   /// Refuses to wait within a capture.
   void require_running() const;
-  /// Never waits, so it may say no a little longer than it must.
-  bool has_passed(u64 ticket);
+  /// Never waits or throws, so it may say no a little longer than it must.
+  bool has_passed(u64 ticket) noexcept;
   /// Waits, and leaves errors for `synchronize`.
   void wait_until(u64 ticket);
   /// For destructors: waits for all the work, and throws nothing.

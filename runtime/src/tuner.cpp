@@ -40,6 +40,13 @@ void check_problem(const TuningProblem& problem, const std::vector<AnyCandidate>
   }
 }
 
+/// Scratch tensors that live beside the program must not be why one of its allocations fails.
+bool has_room_for(const TuningProblem& problem, const Context& context) {
+  i64 bytes = 0;
+  for (const Tensor& tensor : all_tensors(problem)) bytes += tensor.state().region.bytes;
+  return bytes <= context.pool.room(context.info.memory_bytes) / 8;
+}
+
 }  // namespace
 
 Tuner::Tuner(Context& context) : mode(default_mode(context.info.kind)), context_(context) {}
@@ -102,7 +109,7 @@ void Tuner::tune(Decision& decision, const TuningProblem& problem, const Choice&
                  const CandidateSource& source) {
   using State = Decision::State;
   const bool blocks = mode == TuningMode::blocking;
-  if (!blocks && (decision.state != State::open || is_background_full())) return;
+  if (!blocks && (decision.state != State::open || is_background_full() || !has_room_for(problem, context_))) return;
   if (blocks && decision.state == State::running) wait_for_background();
   const std::scoped_lock lock(decision.tuning);
   if (decision.state != State::open) return;

@@ -125,6 +125,14 @@ TEST_CASE("work in place is tuned on copies that overlap alike", "[runtime][auto
   for (const TuningReport::Trial& trial : bench.reports[0].trials) CHECK(trial.problem.empty());
 }
 
+TEST_CASE("background tuning leaves scarce memory to the program", "[runtime][autotune]") {
+  Bench bench(device_or_skip("cpu"), TuningMode::background);
+  bench.client.set_memory_limit(4096);
+  CHECK(bench.sum_ones(120, {Way::slow, Way::quick}) == "slow");
+  wait_for_tuning();
+  CHECK(bench.client.memory_usage().peak_in_use == 512 + 256);
+}
+
 TEST_CASE("child: exits while tuning", "[.]") {
   const auto& bench = *new Bench(Client(std::getenv("KILN_TEST_DEVICES")), TuningMode::background);
   bench.sum_ones(120, {Way::slow, Way::quick, Way::wrong, Way::faulting});
@@ -132,7 +140,9 @@ TEST_CASE("child: exits while tuning", "[.]") {
 }
 
 TEST_CASE("a program may exit while it is tuning", "[runtime][autotune]") {
-  CHECK(start_child_test("child: exits while tuning", each_device(), {"LSAN_OPTIONS=detect_leaks=0"})().status == 0);
+  const Finished child =
+      start_child_test("child: exits while tuning", each_device(), {"LSAN_OPTIONS=detect_leaks=0"})();
+  CHECK(child.status == 0);
 }
 
 }  // namespace kiln::test

@@ -179,6 +179,25 @@ TEST_CASE("an error belongs to its stream, and is thrown once", "[runtime]") {
   require_error(ErrorKind::out_of_bounds, {"index 2"}, [&] { other.synchronize(); });
 }
 
+TEST_CASE("child: launches from a static's destructor", "[.]") {
+  static const struct Late {
+    Client client{std::getenv("KILN_TEST_DEVICES")};
+    ~Late() {
+      try {
+        client.launch<print_lines>(Grid(1, 1), 1);
+      } catch (const Error& error) {
+        std::puts(error.what());
+      }
+    }
+  } late;
+}
+
+TEST_CASE("a new kernel is refused once the program is exiting", "[runtime]") {
+  const Finished child = start_child_test("child: launches from a static's destructor", each_device())();
+  CHECK(child.status == 0);
+  CHECK(child.out.find("'print_lines' cannot be compiled while the program exits") != std::string::npos);
+}
+
 TEST_CASE("child: prints", "[.]") {
   const Client client = each_device();
   for (const int count : {2, 40'000, 1}) {
