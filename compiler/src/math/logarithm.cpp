@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "kiln/compiler/vector.hpp"
 #include "math.hpp"
 
 namespace kiln::math {
@@ -49,6 +50,21 @@ Real log_of(const Binade& x) {
   return fma(x.exponent, log_two.high, x.fraction + fma(x.exponent, log_two.low, log_tail(x.fraction)));
 }
 
+Real log2_of(const Binade& x) {
+  // The leading 1 of log2(e) is kept apart, so that the fraction itself is never rounded.
+  const Real rest = fma(x.fraction, 0.44269504088896340736, log_tail(x.fraction) * std::numbers::log2e);
+  return x.exponent + (x.fraction + rest);
+}
+
+/// Subnormals and special cases would be a third of the work, so one comparison sets them aside.
+Real logarithm(const Real& x, Real (*of)(const Binade&)) {
+  const u64 least_normal = u64{1} << mantissa_bits(x);
+  const Val is_rare = to_bits(x) - least_normal >= float_format(x.dtype()).infinity - least_normal;
+  Var result = of(split_binade(x));
+  when(lane_any(is_rare), [&] { result = with_log_special_cases(x, of(split_any_binade(x))); });
+  return result;
+}
+
 /// log(1 + x), doubling 1 + x first where `doubled` holds. It never rounds 1 + x, except to learn its exponent.
 Real log1p_of(const Real& x, const Operand& doubled) {
   const Real sum = x + 1;
@@ -92,8 +108,8 @@ Binade split_binade(const Real& x) {
 }
 
 Real with_log_special_cases(const Real& x, const Real& value) {
-  const Real not_positive = select(x == 0, like(x, -infinity), not_a_number);
-  return select(x > 0, select(x < infinity, value, x), not_positive);
+  const Real special = select(x < 0, not_a_number, select(x == 0, -infinity, x));
+  return select((x > 0) & (x < infinity), value, special);
 }
 
 Real with_pow_special_cases(const Real& x, const Real& y, const Real& magnitude) {
@@ -105,14 +121,9 @@ Real with_pow_special_cases(const Real& x, const Real& y, const Real& magnitude)
   return select((x == 1) | (y == 0), 1, select(is_nan(x) | is_nan(y), not_a_number, power));
 }
 
-Real log(const Real& x) { return with_log_special_cases(x, log_of(split_any_binade(x))); }
+Real log(const Real& x) { return logarithm(x, log_of); }
 
-Real log2(const Real& x) {
-  const auto [exponent, f] = split_any_binade(x);
-  // The leading 1 of log2(e) is kept apart, so that f itself is never rounded.
-  const Real rest = fma(f, 0.44269504088896340736, log_tail(f) * std::numbers::log2e);
-  return with_log_special_cases(x, exponent + (f + rest));
-}
+Real log2(const Real& x) { return logarithm(x, log2_of); }
 
 Real log1p(const Real& x) { return select(x == 0, x, log1p_of(x, false)); }
 

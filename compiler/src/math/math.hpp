@@ -1,5 +1,6 @@
 // The math library: every math op, in terms of arithmetic, lane by lane, for f32 and f64. docs/language.md has the
-// bounds. An f32 function uses no f64, and nothing branches except sin, cos and tan of huge angles.
+// bounds. An f32 function uses no f64, and only rare arguments take a branch: huge angles, and logarithms of what
+// is not a positive, normal number.
 //
 // Each polynomial is a minimax fit, by Remez's algorithm, of the function and on the interval named beside it, weighted
 // by its share of the result's relative error.

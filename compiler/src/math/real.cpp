@@ -1,8 +1,5 @@
 #include "real.hpp"
 
-#include <optional>
-#include <ranges>
-
 #include "kiln/compiler/threads.hpp"
 
 namespace kiln::math {
@@ -21,11 +18,15 @@ bool has_ieee_arithmetic() { return target().has(Feature::ieee_arithmetic); }
 Bits sign_bit(const Real& x) { return to_bits(x) & (u64{1} << (bits_of(x.dtype()) - 1)); }
 
 Real polynomial(const Real& x, Coefficients coefficients) {
-  std::optional<Real> sum;
-  for (const double coefficient : std::views::reverse(coefficients)) {
-    sum.emplace(sum ? fma(*sum, x, coefficient) : like(x, coefficient));
-  }
-  return *sum;
+  // In a long one, terms join two at a time, which halves the chain of dependent ops; for accuracy, not the first two.
+  const double* c = coefficients.begin();
+  std::size_t left = coefficients.size() - 1;
+  const std::size_t single_terms = left < 10 ? left : 2;
+  Var sum = like(x, c[left]);
+  if ((left - single_terms) % 2 == 1) sum = fma(sum, x, c[--left]);
+  for (; left > single_terms; left -= 2) sum = fma(sum, x * x, fma(x, c[left - 1], c[left - 2]));
+  while (left > 0) sum = fma(sum, x, c[--left]);
+  return sum;
 }
 
 Pair exact_sum(const Real& large, const Real& small) {
