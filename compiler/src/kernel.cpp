@@ -65,6 +65,9 @@ ir::Function record(const Kernel& kernel, std::span<const ArgumentSpec> specs, c
     Arguments arguments(std::move(declared));
     kernel.body(arguments);
     recorder.throw_deferred();
+    if (recorder.builder.scope != &function.body) {
+      recorder.refuse("the kernel caught an exception that left a `when` or a loop half recorded");
+    }
     if (arguments.remaining() > 0) {
       fail(ErrorKind::invalid_argument, "{} takes {} arguments, and is given {}", kernel.name,
            specs.size() - arguments.remaining(), specs.size());

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 
 namespace kiln {
 namespace {
 
 thread_local Recorder* current_recorder = nullptr;
 std::atomic<u32> last_serial = 0;
+
+/// A container that makes a Var gives it a place in the standard library; the user's last line says more.
+bool is_the_users(Site site) { return site.file != nullptr && std::strstr(site.file, "/include/c++/") == nullptr; }
 
 }  // namespace
 
@@ -93,7 +97,7 @@ At::At(Site site) : recorder_(current_recorder) {
          "device code runs only while a kernel is recorded: pass the function to `launch`, do not call it");
   }
   was_pinned_ = std::exchange(recorder_->site_is_pinned, true);
-  if (!was_pinned_ && site.file != nullptr) recorder_->builder.site = site;
+  if (!was_pinned_ && is_the_users(site)) recorder_->builder.site = site;
 }
 
 void drop_unreachable(const ir::Function& function, ir::Scope& scope) {

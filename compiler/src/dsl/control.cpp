@@ -69,7 +69,11 @@ CountingLoop::~CountingLoop() {
 Handle CountingLoop::enter() {
   const At at(site_);
   const std::array bounds{start_, stop_, step_};
-  const ir::Type type = std::ranges::all_of(bounds, &Operand::is_literal) ? DType::i64 : common_type(bounds);
+  const auto is_whole_literal = [](const Operand& bound) {
+    return bound.is_literal() && is_integer(bound.type().dtype);
+  };
+  const auto other = std::ranges::find_if_not(bounds, is_whole_literal);
+  const ir::Type type = other == bounds.end() ? DType::i64 : other->type();
   if (!is_integer(type.dtype) || type.lanes != 1) at->refuse("`range` counts with one integer, not {}", type);
   if (step_.is_literal() && step_.literal().real() == 0) at->refuse("the step of a `range` cannot be 0");
 

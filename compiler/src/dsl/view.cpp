@@ -128,6 +128,9 @@ AnyView AnyView::reshaped(const Index& shape) const {
   std::vector<Handle> extents;
   Var<i64> room = size();  // divided down, because the product of the extents might overflow
   for (const Operand& part : shape.parts) {
+    if (part.is_literal() && part.literal().real() < 0) {
+      at->refuse("a view cannot have the extent {}; in a kernel, none is inferred", part.literal());
+    }
     const Val<i64> extent = max(as_index(part), 0);
     extents.push_back(extent.handle());
     room = select(extent == 0, highest(DType::i64), room / extent);
