@@ -7,6 +7,7 @@ dependencies:
   - onednn
   - libxsmm=1.17  # the build of 2.0 needs a newer C library than Debian 12 has
   - eigen
+  - sleef
   - pocl-cpu
   - ocl-icd
   - opencl-headers
