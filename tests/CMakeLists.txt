@@ -29,6 +29,8 @@ list(REMOVE_ITEM sources ${conformance})
 list(FILTER sources EXCLUDE REGEX "/tests/(bench|fuzz)/[^/]*$")
 kiln_add_tests(kiln-cases ${sources})
 target_link_libraries(kiln-cases PRIVATE nlohmann_json::nlohmann_json)
+set_property(SOURCE support/sources.cpp PROPERTY COMPILE_DEFINITIONS KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  KILN_CXX_COMPILER="${CMAKE_CXX_COMPILER}" KILN_DEPENDENCY_HEADERS="${XXHASH_INCLUDE_DIR}")
 kiln_add_program(kiln-tests)
 target_link_libraries(kiln-tests PRIVATE kiln-conformance-cases kiln-cases ${MPFR_LIBRARY} ${GMP_LIBRARY})
 

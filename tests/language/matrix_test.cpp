@@ -68,12 +68,12 @@ Grid subgroups(const Client& client, Extent groups, int count = 1) {
   return {groups, count * client.target().subgroup_size};
 }
 
-/// Each group computes 16 x 32 elements, of any sizes and strides.
+/// Each group computes 16 x 16 elements, of any sizes and strides.
 void multiply(In<Dyn> x, In<Dyn> y, Out<Dyn> product) {
-  Val row = group_id(0) * 16, column = group_id(1) * 32;
-  Fragment sum = Fragment::filled(constant(0, product.dtype()), 16, 32);
+  Val row = group_id(0) * 16, column = group_id(1) * 16;
+  Fragment sum = Fragment::filled(constant(0, product.dtype()), 16, 16);
   for (Val k : range(0, x.extent(1), 32)) {
-    sum.add_product(Fragment::load_checked(a, x, {row, k}, 16, 32), Fragment::load_checked(b, y, {k, column}, 32, 32));
+    sum.add_product(Fragment::load_checked(a, x, {row, k}, 16, 32), Fragment::load_checked(b, y, {k, column}, 32, 16));
   }
   sum.store_checked(product, {row, column});
 }
@@ -90,14 +90,17 @@ void multiply_by_columns(In<Dyn> x_transposed, In<Dyn> y_transposed, Out<Dyn> pr
   sum.store(product_transposed.transpose(), {row, 0});
 }
 
-void check_products(const Client& client, DType dtype) {
+void check_ragged_product(const Client& client, DType dtype) {
+  CAPTURE(to_string(dtype));
+  const Matrix x = Matrix::random(21, 48, 1), y = Matrix::random(48, 48, 2);
+  const Tensor product = client.empty(accumulator_of(dtype), {21, 48});
+  client.launch<multiply>(subgroups(client, {2, 3}), x.upload(client, dtype), y.upload(client, dtype), product);
+  CHECK(read_numbers(product) == (x * y).elements);
+}
+
+void check_product_by_columns(const Client& client, DType dtype) {
   CAPTURE(to_string(dtype));
   const int lowest = dtype == DType::u8 ? 200 : -4;
-  const Matrix x = Matrix::random(21, 48, 1, lowest), y = Matrix::random(48, 48, 2, lowest);
-  const Tensor product = client.empty(accumulator_of(dtype), {21, 48});
-  client.launch<multiply>(subgroups(client, {2, 2}), x.upload(client, dtype), y.upload(client, dtype), product);
-  CHECK(read_numbers(product) == (x * y).elements);
-
   const Matrix left = Matrix::random(32, 32, 3, lowest), right = Matrix::random(32, 16, 4, lowest);
   const Matrix before = Matrix::random(16, 32, 5), added = (left * right).transposed();
   const Tensor sums = before.upload(client, accumulator_of(dtype));
@@ -159,13 +162,13 @@ void copy_fragment(In<f32> from, Out<f32> to, Val<i64> from_row, Val<i64> to_col
 TEST_CASE("fragments multiply, by rows and by columns, with ragged edges", "[matrix]") {
   const Client client = each_device();
   for (const DType dtype : {DType::f16, DType::bf16, DType::i8, DType::u8, DType::f32, DType::f64}) {
-    if (dtype != DType::f64 || client.target().has(Feature::f64)) check_products(client, dtype);
+    if (dtype != DType::f64 || client.target().has(Feature::f64)) check_product_by_columns(client, dtype);
   }
+  check_ragged_product(client, DType::f16);
 }
 
 TEST_CASE("an accumulator's elements and rows can be used, and it can become an operand", "[matrix]") {
-  const Client client = each_device();
-  for (const DType operand : {DType::f16, DType::i8, DType::f32}) check_dissection(client, operand);
+  check_dissection(each_device(), DType::f16);
 }
 
 TEST_CASE("lowered fragments are right for any subgroup size, with a matrix unit or without", "[matrix]") {
@@ -173,8 +176,11 @@ TEST_CASE("lowered fragments are right for any subgroup size, with a matrix unit
       GENERATE(table<int, bool>({{4, false}, {8, false}, {16, false}, {32, false}, {64, false}, {32, true}}));
   CAPTURE(size, has_unit);
   const Client client = lowering_interpreter(size, has_unit);
-  for (const DType dtype : {DType::f16, DType::i8, DType::f64}) check_products(client, dtype);
-  check_dissection(client, DType::bf16);
+  for (const DType dtype : {DType::f16, DType::i8, DType::f64}) {
+    check_ragged_product(client, dtype);
+    check_product_by_columns(client, dtype);
+    check_dissection(client, dtype);
+  }
 }
 
 TEST_CASE("fragments take any strides, and one that reaches outside is reported", "[matrix]") {

@@ -1,0 +1,33 @@
+#include "support/sources.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+#include <fstream>
+
+#include "support/programs.hpp"
+
+namespace kiln::test {
+
+namespace fs = std::filesystem;
+
+fs::path source_root() { return fs::exists(KILN_SOURCE_DIR) ? fs::path(KILN_SOURCE_DIR) : fs::current_path(); }
+
+std::vector<std::string> read_lines(const fs::path& file) {
+  std::ifstream stream(file);
+  CAPTURE(file);
+  REQUIRE(stream.is_open());
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(stream, line);) lines.push_back(line.substr(0, line.find('\r')));
+  return lines;
+}
+
+std::string diagnostics_of(const std::string& code) {
+  std::vector<std::string> command{KILN_CXX_COMPILER, "-std=c++20", "-fsyntax-only", file_with("snippet.cpp", code)};
+  command.insert(command.end(), {"-isystem", KILN_DEPENDENCY_HEADERS});
+  for (const char* module : {"ir", "compiler", "runtime", "stdlib"}) {
+    command.insert(command.end(), {"-I", source_root() / module / "include"});
+  }
+  const Finished compiler = run_program(command, {"LC_ALL=C"});
+  return compiler.status == 0 ? "" : "the compiler failed:\n" + compiler.err;
+}
+
+}  // namespace kiln::test
