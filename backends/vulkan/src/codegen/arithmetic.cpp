@@ -129,12 +129,16 @@ Id Arithmetic::float_op(ir::Op op, DType dtype, const Words& operands) {
 }
 
 Id Arithmetic::cast_floats(Id value, DType from, DType to) {
-  // Unless it is marked exact, a driver drops a cast to a narrower type and back.
-  const auto convert = [&](Id type, Id operand) { return exact(spirv_.op(Op::OpFConvert, type, {operand})); };
-  if (!is_narrow(from) && !is_narrow(to)) return convert(registers_.type(to), value);
-  if (from != DType::f16 && to != DType::f16) not_lowered(ir::Op::cast, is_narrow(from) ? from : to);
-  if (from == DType::f16) return convert(registers_.type(to), registers_.to_native(value, from));
-  return registers_.from_native(convert(registers_.native_type(to), value), to);
+  const DType narrower = size_of(to) < size_of(from) ? to : from;
+  if (narrower != DType::f16 && narrower != DType::f32) not_lowered(ir::Op::cast, narrower);
+  const Id converted = spirv_.op(Op::OpFConvert, registers_.native_type(to), {registers_.to_native(value, from)});
+  const Id result = registers_.from_native(exact(converted), to);
+  if (narrower == from) return result;
+
+  // NVIDIA's driver drops a cast to a narrower type and back, exact or not, unless the bits between are out of its
+  // sight.
+  const Id bits = apply(ir::Op::bit_or, DType::u32, {registers_.pack({result}, to)[0], opaque_zero(DType::u32)});
+  return is_narrow(to) ? bits : registers_.unpack({bits}, to)[0];
 }
 
 Id Arithmetic::cast(Id value, DType from, DType to) {
@@ -154,8 +158,8 @@ Id Arithmetic::cast(Id value, DType from, DType to) {
 
 Id Arithmetic::opaque_zero(DType dtype) {
   const Id word = registers_.type(DType::u32), zero = spirv_.word(0);
-  const Id groups = spirv_.load_builtin(spv::BuiltIn::NumWorkgroups, spirv_.vector_type(word, 3));
-  const Id never = apply(ir::Op::eq, DType::u32, {registers_.split_words(groups, 3)[0], zero});
+  const Id group = spirv_.grid_builtin(spv::BuiltIn::WorkgroupId, 0);
+  const Id never = apply(ir::Op::eq, DType::u32, {group, spirv_.grid_builtin(spv::BuiltIn::NumWorkgroups, 0)});
   const Id thread = spirv_.load_builtin(spv::BuiltIn::LocalInvocationIndex, word);
   return cast(apply(ir::Op::select, DType::u32, {never, thread, zero}), DType::u32, dtype);
 }

@@ -27,7 +27,7 @@ class Registers {
   Id join_words(const Ids& words);
   Ids split_words(Id vector, int count);
 
-  /// The device's own type for f16, bf16, f32 or an integer, which casts and matrices take; and a lane in that type.
+  /// The device's own type for an element, which casts and matrices take; and a lane in that type.
   Id native_type(DType dtype);
   Id to_native(Id lane, DType dtype);
   Id from_native(Id value, DType dtype);

@@ -95,6 +95,10 @@ Id SpirvBuilder::load_builtin(spv::BuiltIn builtin, Id type) {
   return op(Op::OpLoad, type, {input});
 }
 
+Id SpirvBuilder::grid_builtin(spv::BuiltIn builtin, int axis) {
+  return op(Op::OpCompositeExtract, uint_type(32), {load_builtin(builtin, vector_type(uint_type(32), 3)), axis});
+}
+
 Id SpirvBuilder::op(Op op, Id type, const Words& operands) {
   append(code_, op, {type, next_id_}, operands);
   return next_id_++;

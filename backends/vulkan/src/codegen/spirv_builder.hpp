@@ -60,6 +60,8 @@ class SpirvBuilder {
 
   Id variable(spv::StorageClass space, Id type);
   Id load_builtin(spv::BuiltIn builtin, Id type);
+  /// One axis of a builtin that has three.
+  Id grid_builtin(spv::BuiltIn builtin, int axis);
 
   Id op(spv::Op op, Id type, const Words& operands);
   Id glsl(GLSLstd450 function, Id type, const Words& operands);

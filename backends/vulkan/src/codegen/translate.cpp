@@ -265,9 +265,8 @@ class Translator {
   // Threads and subgroups.
 
   Id grid_builtin(spv::BuiltIn builtin, const Instruction& instruction) {
-    const Id axes = spirv_.load_builtin(builtin, spirv_.vector_type(word_type_, 3));
-    const Id axis = spirv_.op(Op::OpCompositeExtract, word_type_, {axes, instruction.attribute(Attribute::axis)});
-    return arithmetic_.cast(axis, DType::u32, instruction.type.dtype);
+    const Id word = spirv_.grid_builtin(builtin, instruction.attribute<int>(Attribute::axis));
+    return arithmetic_.cast(word, DType::u32, instruction.type.dtype);
   }
 
   Id thread_id() {
