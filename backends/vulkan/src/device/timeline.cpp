@@ -85,6 +85,13 @@ bool Timeline::has_run(Serial serial) {
 }
 
 void Timeline::wait_for_submitted(Serial serial) {
+  // Waking from the driver's wait takes longer than a small kernel does.
+  const auto deadline = std::chrono::steady_clock::now() + polling_time;
+  do {
+    if (has_run(serial)) return;
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+
   VkSemaphore semaphore = semaphore_.get();
   const VkSemaphoreWaitInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &semaphore, &serial};
   check(api().wait_semaphores(context_.device(), &info, UINT64_MAX), "wait for the device");
@@ -97,7 +104,7 @@ void Timeline::wait(Serial serial) {
     if (serial > submitted_ && open_) submit();
     if (serial > submitted_) std::rethrow_exception(failure_);
   }
-  if (serial > known_to_have_run_) wait_for_submitted(serial);
+  wait_for_submitted(serial);
 }
 
 }  // namespace kiln::vulkan

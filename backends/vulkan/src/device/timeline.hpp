@@ -37,6 +37,7 @@ class Timeline {
   static constexpr int most_commands = 256;
   static constexpr std::size_t most_batches = 64;
   static constexpr std::chrono::microseconds patience{100};
+  static constexpr std::chrono::microseconds polling_time{200};
 
   // These two need the mutex.
   Recorder& open_batch();
