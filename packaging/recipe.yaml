@@ -24,7 +24,7 @@ requirements:
     - dlpack
     - taskflow
     - cli11
-    - llvmdev 22.1.0
+    - llvmdev 22.1.0.*
     - zlib
     - zstd
     - libxml2-devel

@@ -133,9 +133,10 @@ std::vector<Contender> Session::floors(i64 bytes) {
   const Tensor to = scrambled(peer_client_, DType::u8, bytes / 2);
   std::vector<Contender> copies;
   for (Candidate& copy : plain_copier_->plain_copies(pointer_to(from), pointer_to(to), bytes / 2)) {
+    copy.run();
     copies.push_back({std::move(copy.name), peer_client_, std::move(copy.run), {from, to}});
   }
-  return timer_.shortlist(copies);
+  return copies;
 }
 
 void* find_in_peer(const std::string& name, const char* entry) {

@@ -109,7 +109,7 @@ std::vector<double> Timer::medians(const std::vector<Contender>& contenders) {
 
 std::vector<Contender> Timer::shortlist(const std::vector<Contender>& contenders) {
   constexpr std::size_t longest = 3;
-  constexpr double close_enough = 1.2;
+  constexpr double close_enough = 2;
   constexpr double hopeless = 3;
   constexpr int trial_calls = 5;
   constexpr double longest_start = 2;  // seconds

@@ -88,6 +88,10 @@ std::string show(const ir::Function& function, const Target& target, const DumpO
 }
 
 std::vector<ir::Function> kernels_of(const LibraryCall& subject, const Target& target) {
+  if (subject.name.ends_with(".kir") && !subject.operands.empty()) {
+    fail(ErrorKind::invalid_argument, "dump takes one file, but {} is followed by {}", subject.name,
+         subject.operands[0]);
+  }
   const bool is_call = std::ranges::count(library_call_names(), subject.name) > 0 || !subject.operands.empty();
   if (!is_call) return {read_kernel(subject.name)};
   std::vector<ir::Function> kernels;

@@ -27,42 +27,39 @@ auto factor() {
   }
 }
 
-/// Calls `gemm` for each product of the batch in turn.
+enum class Batch : bool { in_turn, over_cores };
+
+/// Calls `gemm` for each product of the batch.
 template <class In, class Out = In>
-Candidate in_turn(std::string name, auto gemm, const Product& p, const void* a, const void* b, void* c) {
-  return {std::move(name), [=] {
-            for (i64 i = 0; i < p.batch; ++i) {
-              gemm(CblasRowMajor, transpose_if(p.a_column_major), transpose_if(p.b_column_major), p.m, p.n, p.k,
-                   factor<Out, 1>(), static_cast<const In*>(a) + i * p.m * p.k, p.a_pitch(),
-                   static_cast<const In*>(b) + i * p.k * p.n, p.b_pitch(), factor<Out, 0>(),
-                   static_cast<Out*>(c) + i * p.m * p.n, p.n);
-            }
-          }};
+Candidate one_by_one(std::string name, auto gemm, const Product& p, const void* a, const void* b, void* c,
+                     Batch batch = Batch::in_turn) {
+  const auto multiply = [=](i64 i) {
+    gemm(CblasRowMajor, transpose_if(p.a_column_major), transpose_if(p.b_column_major), p.m, p.n, p.k, factor<Out, 1>(),
+         static_cast<const In*>(a) + i * p.m * p.k, p.a_pitch(), static_cast<const In*>(b) + i * p.k * p.n, p.b_pitch(),
+         factor<Out, 0>(), static_cast<Out*>(c) + i * p.m * p.n, p.n);
+  };
+  const auto in_turn = [=] {
+    for (i64 i = 0; i < p.batch; ++i) multiply(i);
+  };
+  const auto over_cores = [=] {
+#pragma omp parallel for
+    for (i64 i = 0; i < p.batch; ++i) multiply(i);
+  };
+  return {std::move(name), batch == Batch::in_turn ? std::function<void()>(in_turn) : over_cores};
 }
 
-/// Hands the whole batch to a `gemm_batch_strided`.
-template <class T>
-Candidate at_once(std::string name, auto gemm, const Product& p, const void* a, const void* b, void* c) {
-  // OpenBLAS declares the operands without const.
-  auto* first = static_cast<T*>(const_cast<void*>(a));
-  auto* second = static_cast<T*>(const_cast<void*>(b));
-  return {std::move(name), [=] {
-            gemm(CblasRowMajor, transpose_if(p.a_column_major), transpose_if(p.b_column_major), p.m, p.n, p.k,
-                 factor<T, 1>(), first, p.a_pitch(), p.m * p.k, second, p.b_pitch(), p.k * p.n, factor<T, 0>(),
-                 static_cast<T*>(c), p.n, p.m * p.n, p.batch);
-          }};
-}
-
-inline Candidates cblas_products(const std::string& library, const Product& p, const void* a, const void* b, void* c) {
+/// `for_batch(element, gemm, gemm_batch_strided)` gives the library's best way to spread a batch over the cores.
+Candidates cblas_products(const std::string& library, const Product& p, const void* a, const void* b, void* c,
+                          auto for_batch) {
   if (p.in != p.out || !fits_cblas(p)) return {};
   Candidates found;
-  const auto offer = [&]<class T>(T, auto gemm, auto batched_gemm) {
-    if (p.batch > 1) found.push_back(at_once<T>(library + " batch", batched_gemm, p, a, b, c));
-    found.push_back(in_turn<T>(library, gemm, p, a, b, c));
+  const auto offer = [&]<class T>(T element, auto gemm, auto batched_gemm) {
+    if (p.batch > 1) found.push_back({library + " batch", for_batch(element, gemm, batched_gemm)});
+    found.push_back(one_by_one<T>(library, gemm, p, a, b, c));
   };
   if (p.is_complex) {
     offer(std::complex<f32>{}, cblas_cgemm, cblas_cgemm_batch_strided);
-    found.push_back(in_turn<std::complex<f32>>(library + " 3m", cblas_cgemm3m, p, a, b, c));
+    found.push_back(one_by_one<std::complex<f32>>(library + " 3m", cblas_cgemm3m, p, a, b, c));
   } else if (p.in == DType::f32) {
     offer(f32{}, cblas_sgemm, cblas_sgemm_batch_strided);
   } else if (p.in == DType::f64) {

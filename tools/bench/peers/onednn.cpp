@@ -50,8 +50,8 @@ class OneDnn final : public Peer {
   }
 
   Candidates copies(const Copy& copy, const void* from, void* to) override {
-    // It rounds floats to integers, where a cast truncates.
-    if (is_float(copy.from) && !is_float(copy.to)) return {};
+    // It rounds to integers where a cast truncates, saturates them where a cast wraps, and lets fp8 overflow.
+    if (copy.from != copy.to && (!is_float(copy.to) || is_fp8(copy.to))) return {};
     const Layout view = copy.view.merged();
     if (std::ranges::any_of(view.strides(), [](i64 stride) { return stride < 0; })) return {};
     const auto moved_as = [&](DType dtype) {
