@@ -1,5 +1,5 @@
 #include "kiln/ir/fail.hpp"
-#include "kiln/stdlib/matmul.hpp"
+#include "kiln/stdlib/complex.hpp"
 #include "product_reference.hpp"
 #include "rows.hpp"
 
@@ -28,7 +28,6 @@ struct Form {
 
 Candidate call_of_kiln(const Form& form) {
   const Product& p = form.product;
-  if (p.is_complex) fail(ErrorKind::unsupported, "Kiln has no complex product");
   const auto matrices = [&](const Tensor& memory, i64 rows, i64 columns, bool column_major) {
     const Layout batch = column_major ? Layout::row_major({p.batch, columns, rows}).permute({0, 2, 1})
                                       : Layout::row_major({p.batch, rows, columns});
@@ -37,7 +36,9 @@ Candidate call_of_kiln(const Form& form) {
   const Tensor a = matrices(form.inputs[0], p.m, p.k, p.a_column_major);
   const Tensor b = matrices(form.inputs[1], p.k, p.n, p.b_column_major);
   const Tensor c = matrices(form.c, p.m, p.n, false);
-  return {"Kiln", [=] { matmul_into(a, b, c); }};
+  if (!p.is_complex) return {"Kiln", [=] { matmul_into(a, b, c); }};
+  const auto planar = [](const Tensor& real) { return ComplexTensor(real, real.size()); };
+  return {"Kiln", [a = planar(a), b = planar(b), c = planar(c)] { matmul_into(a, b, c); }};
 }
 
 /// The peers get the row as it is. On a CPU they also get narrow floats as f32, with the conversion not counted; on a

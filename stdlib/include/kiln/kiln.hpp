@@ -9,6 +9,7 @@
 #include "kiln/runtime/interop.hpp"
 #include "kiln/runtime/profile.hpp"
 #include "kiln/runtime/structs.hpp"
+#include "kiln/stdlib/complex.hpp"
 #include "kiln/stdlib/copy.hpp"
 #include "kiln/stdlib/elementwise.hpp"
 #include "kiln/stdlib/matmul.hpp"

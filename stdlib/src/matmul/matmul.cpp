@@ -10,9 +10,8 @@ Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options) {
   if (options.beta != 0)
     fail(ErrorKind::invalid_argument, "matmul: a new result has nothing for a beta of {} to scale; call matmul_into",
          options.beta);
-  const DType input = a.dtype();
-  const DType natural = is_fp8(input) ? DType::bf16 : size_of(input) == 1 ? DType::i32 : input;
-  const Tensor out = a.client().empty(options.dtype.value_or(natural), stdlib::product_shape(a, b));
+  const Tensor out =
+      a.client().empty(options.dtype.value_or(stdlib::result_type(a.dtype())), stdlib::product_shape(a, b));
   matmul_into(a, b, out, options);
   return out;
 }

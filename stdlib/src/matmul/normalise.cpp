@@ -151,16 +151,20 @@ Shape product_shape(const Tensor& a, const Tensor& b) {
   return *shape;
 }
 
-void for_each_problem(const Tensor& a, const Tensor& b, const Tensor& out, const MatmulOptions& options,
-                      const std::function<void(const Problem&)>& solve) {
-  const Shape shape = product_shape(a, b);
+Shape checked_output_shape(const Tensor& a, const Tensor& b, const Tensor& out, std::optional<DType> dtype) {
+  Shape shape = product_shape(a, b);
   require_same_device(out, "the output", a);
   if (out.shape() != shape) refuse("{} by {} is {}, but the output is {}", a.shape(), b.shape(), shape, out.shape());
-  if (options.dtype.value_or(out.dtype()) != out.dtype())
-    refuse("the options ask for {}, but the output is {}", *options.dtype, out.dtype());
+  if (dtype.value_or(out.dtype()) != out.dtype())
+    refuse("the options ask for {}, but the output is {}", *dtype, out.dtype());
   if (out.layout().overlaps_itself())
     refuse("the output, {} with strides {}, overlaps itself", out.shape(), out.strides());
+  return shape;
+}
 
+void for_each_problem(const Tensor& a, const Tensor& b, const Tensor& out, const MatmulOptions& options,
+                      const std::function<void(const Problem&)>& solve) {
+  const Shape shape = checked_output_shape(a, b, out, options.dtype);
   Problem problem{a, b, out, options};
   for_each_tensor(problem.options, [&](Tensor& x) {
     require_same_device(x, "a tensor among the options", a);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kiln/stdlib/tile.hpp"
+
 namespace kiln::stdlib {
 namespace {
 
@@ -45,8 +47,11 @@ RoleOutput::RoleOutput(Launch& launch, const Problem& problem, const Blocking& t
 View<> RoleOutput::make_scratch() const { return Shared<>(dtype_, rows_ * chunks_.buffers * chunks_.columns, 1024); }
 
 Val<i32> RoleOutput::place_in_chunk(const Val<i32>& row, const Val<i32>& column) const {
-  const int element = size_of(dtype_), units = std::max(chunks_.swizzle / bulk_unit, 1);
-  return row * chunks_.columns + (column ^ (row * (chunks_.columns * element) / 128 % units * (bulk_unit / element)));
+  // The swizzle of a bulk copy moves on every 128 bytes.
+  const int steps = std::max(chunks_.swizzle / bulk_unit, 1);
+  return TileLayout::row_major(subgroup_rows, chunks_.columns)
+      .swizzled(bulk_unit / size_of(dtype_), steps, 8 / steps)
+      .offset(row, column);
 }
 
 void RoleOutput::store(const View<>& scratch, const Val<i32>& subgroup, const Corner& corner, const Val<>& sums) const {
