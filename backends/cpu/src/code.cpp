@@ -111,7 +111,11 @@ Ref Code::join(std::span<const Ref> parts) {
   // A shuffle takes two vectors of one width, so the narrower half is padded.
   Ref low = join(parts.first(parts.size() / 2)), high = join(parts.subspan(parts.size() / 2));
   const int low_width = width_of(low), high_width = width_of(high), common = std::max(low_width, high_width);
-  const auto padded = [&](Ref half) { return width_of(half) == 1 ? splat(half, common) : slice(half, 0, common); };
+  const auto padded = [&](Ref half) {
+    std::vector<i64> kept(common);
+    for (int lane = 0; lane < common; ++lane) kept[lane] = std::min(lane, width_of(half) - 1);
+    return width_of(half) == common ? half : shuffle(half, kept);
+  };
   std::vector<i64> lanes(low_width + high_width);
   std::iota(lanes.begin(), lanes.begin() + low_width, 0);
   std::iota(lanes.begin() + low_width, lanes.end(), common);
