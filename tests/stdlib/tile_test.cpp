@@ -70,9 +70,13 @@ TEST_CASE("a tile puts elements where its layout says, and its subviews find the
 TEST_CASE("an access outside a tile's subview is reported, though its memory is there", "[tiles]") {
   const Client client = each_device();
   const Tensor memory = client.zeros(DType::i32, {16});
-  client.launch([](Out<i32> x) { Tile<i32>(x, TileLayout::row_major(4, 4)).subview({1, 1}, {2, 2})(0, 2) = 7; },
-                Grid(1, 1), memory);
-  CHECK(require_error(ErrorKind::out_of_bounds, {"2"}, [&] { client.synchronize(); }).line() == __LINE__ - 1);
+  constexpr int line = __LINE__ + 3;
+  const auto reach_out = [](Out<i32> x) {
+    const Tile middle = Tile<i32>(x, TileLayout::row_major(4, 4)).subview({1, 1}, {2, 2});
+    middle(0, 2) = 7;
+  };
+  client.launch(reach_out, Grid(1, 1), memory);
+  CHECK(require_error(ErrorKind::out_of_bounds, {"index 2"}, [&] { client.synchronize(); }).line() == line);
   CHECK(memory.read<i32>() == std::vector(16, 0));
 }
 
