@@ -98,7 +98,9 @@ TEST_CASE("the C++ in the docs compiles", "[docs]") {
     if (page.extension() == ".md") program.add_page(page);
   }
   REQUIRE(program.blocks() > 0);
-  CHECK(diagnostics_of(program.text()) == "");
+  const std::string said = diagnostics_of(program.text());
+  INFO(said);
+  CHECK(said.empty());
 }
 
 TEST_CASE("docs/ops.md is current", "[docs]") {
