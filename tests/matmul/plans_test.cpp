@@ -65,6 +65,7 @@ TEST_CASE("the direct kernel is right under any blocking", "[matmul][plans]") {
   for (const Case& test : std::initializer_list<Case>{
            {DType::f32, DType::f32, {37, 4, 4, 4}, row_major, row_major, row_major},
            {DType::f32, DType::f32, {1, 7, 21, 1100}, row_major, column_major, odd_pitch},
+           {DType::f32, DType::f32, {1, 14, 1028, 1024}, row_major, column_major, row_major},
            {DType::f16, DType::f32, {2, 1, 40, 520}, row_major, row_major, row_major},
            {DType::i8, DType::i32, {3, 9, 1, 70}, column_major, scattered, scattered},
        }) {

@@ -29,7 +29,7 @@ Target target_of(const Chip& chip) {
                             {16, 16, 16, DType::bf16, DType::f32},
                             {16, 16, 32, DType::i8, DType::i32},
                             {16, 16, 32, DType::u8, DType::i32},
-                            {16, 16, 4, DType::f64, DType::f64}};
+                            {16, 16, chip.capability >= 90 ? 8 : 4, DType::f64, DType::f64}};
   }
   return target;
 }

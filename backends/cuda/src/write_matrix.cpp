@@ -66,20 +66,20 @@ void write_matrix_mma(Writer& w, Value value, const ir::Instruction& mma) {
   std::vector<Typed> sums = w.registers(mma.operands[2]);
   for (Typed& sum : sums) sum.code = w.let(sum.dtype, sum.code);
 
-  // One instruction takes one or two blocks down, one across, and the whole depth of one or two.
-  const int down = input == DType::f64 && capability_of(w.target) < 90 ? 1 : 2, deep = input == DType::f64 ? 1 : 2;
+  // One instruction takes a square of blocks of `a`, which is its whole depth, and one block across.
+  const int side = input == DType::f64 && capability_of(w.target) < 90 ? 1 : 2;
   const int m_blocks = mma.attribute<int>(Attribute::m) / block_rows,
             n_blocks = mma.attribute<int>(Attribute::n) / block_rows;
   const std::string text =
-      fmt::format("mma.sync.aligned.m{0}n8k{1}.row.col.{2}.{3}.{3}.{2} {4}, {5}, {6}, {4};", down * block_rows,
-                  mma.attribute(Attribute::k), ptx_type(mma.type.dtype), ptx_type(input), operand_list(0, 2 * down),
-                  operand_list(2 * down, down * deep), operand_list(2 * down + down * deep, deep));
+      fmt::format("mma.sync.aligned.m{0}n8k{1}.row.col.{2}.{3}.{3}.{2} {4}, {5}, {6}, {4};", side * block_rows,
+                  mma.attribute(Attribute::k), ptx_type(mma.type.dtype), ptx_type(input), operand_list(0, 2 * side),
+                  operand_list(2 * side, side * side), operand_list(2 * side + side * side, side));
   for (int column = 0; column < n_blocks; ++column) {
-    for (int row = 0; row < m_blocks; row += down) {
+    for (int row = 0; row < m_blocks; row += side) {
       std::vector<Typed> inputs;
-      for (int i = 0; i < down * deep; ++i) inputs.push_back(a[i / down * m_blocks + row + i % down]);
-      for (int i = 0; i < deep; ++i) inputs.push_back(b[i * n_blocks + column]);
-      w.ordered_ptx(text, inputs, std::span(sums).subspan(2 * (column * m_blocks + row), 2 * down));
+      for (int i = 0; i < side * side; ++i) inputs.push_back(a[i / side * m_blocks + row + i % side]);
+      for (int i = 0; i < side; ++i) inputs.push_back(b[i * n_blocks + column]);
+      w.ordered_ptx(text, inputs, std::span(sums).subspan(2 * (column * m_blocks + row), 2 * side));
     }
   }
   w.define(value, codes(sums));

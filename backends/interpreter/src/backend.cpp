@@ -19,7 +19,7 @@ Target make_target() {
                                   {16, 16, 16, DType::bf16, DType::f32},
                                   {16, 16, 32, DType::i8, DType::i32},
                                   {16, 16, 32, DType::u8, DType::i32},
-                                  {16, 16, 4, DType::f64, DType::f64}},
+                                  {16, 16, 8, DType::f64, DType::f64}},
                 .cores = 4,
                 .max_groups = {0x7fff'ffff, 65535, 65535},
                 .shared_bytes = 227 << 10,

@@ -16,7 +16,7 @@ constexpr int max_elements = 256 * 256;
 
 // Sides that are multiples of these can be cut into tiles on every target.
 constexpr int side_unit = 16;
-int depth_unit(DType dtype) { return size_of(dtype) == 1 ? 32 : size_of(dtype) == 8 ? 4 : 16; }
+int depth_unit(DType dtype) { return size_of(dtype) == 1 ? 32 : size_of(dtype) == 8 ? 8 : 16; }
 
 /// Tiles of all types have the same m and n, so that any operands fit any accumulator.
 MatrixTile tile_for(MatrixUse use, DType dtype) {

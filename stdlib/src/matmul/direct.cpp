@@ -13,6 +13,7 @@ namespace kiln::stdlib {
 namespace {
 
 constexpr int group_threads = 128;
+constexpr int prefetched_steps = 2;
 
 /// How many elements of a factor a thread reads at once, if it can.
 int vector_width(const Factor& factor, int rows, int depth) {
@@ -37,14 +38,22 @@ class DirectFactor {
 
   Panel read(const Val<>& batch, const Val<>& first_row, const Val<>& first_k, DType dtype) const {
     return read_panel(transposed_, rows_, depth_, width_, dtype, [&](int row, int k, int lanes) {
-      const Val along_rows = first_row + row, along_k = first_k + k;
-      return read_lanes(memory_.view(),
-                        transposed_ ? Corner{batch, along_k, along_rows} : Corner{batch, along_rows, along_k}, lanes,
-                        is_aligned_);
+      return read_lanes(memory_.view(), place(batch, first_row + row, first_k + k), lanes, is_aligned_);
     });
   }
 
+  void prefetch(const Val<>& batch, const Val<>& first_row, const Val<>& first_k) const {
+    for (int line = 0; line < (transposed_ ? depth_ : rows_); ++line) {
+      memory_.view().prefetch(place(batch, first_row + (transposed_ ? 0 : line), first_k + (transposed_ ? line : 0)),
+                              2);
+    }
+  }
+
  private:
+  Corner place(const Val<>& batch, const Val<>& row, const Val<>& k) const {
+    return transposed_ ? Corner{batch, k, row} : Corner{batch, row, k};
+  }
+
   Memory memory_;
   bool transposed_;
   int rows_, depth_, width_;
@@ -72,6 +81,8 @@ void launch_direct(const Problem& problem, const Blocking& blocking, const Parti
     RegisterTile product(sums, tile.rows, tile.columns);
     for (const Val step : range(unit.first_step, unit.end_step)) {
       const Val k = cast<i64>(step) * tile.depth + member * depth;
+      // A tall tile leaves registers for too few threads to hide the latency of memory.
+      if (tile.rows > 4) b.prefetch(unit.batch, column, k + prefetched_steps * tile.depth);
       const Panel rows = a.read(unit.batch, row, k, sums);
       product.add_product(rows, b.read(unit.batch, column, k, sums));
     }
@@ -118,9 +129,10 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
   const double waiting = std::ceil(groups / 6) * steps * gpu::latency_cycles;
   // Memory is slow to give a subgroup a little of each of many lines, as when threads walk rows of their own.
   const bool walks_rows = !shares_k && (blocking.rows > 1 || problem.k() > 16) && (across < subgroup || !b.transposed);
-  const double memory = gpu::memory_cycles(problem.least_traffic(), target) * (walks_rows          ? 2.2
-                                                                               : blocking.rows > 1 ? 1.3
-                                                                                                   : 1);
+  const double slowness = walks_rows ? 2.2 : blocking.rows > 1 ? 1.3 : 1;
+  const double passes =
+      problem.m() <= 64 && problem.batch() == 1 ? 0.75 + 0.25 * static_cast<double>(partition.tiles_down) : 1;
+  const double memory = gpu::memory_cycles(problem.least_traffic(), target) * slowness * passes;
   return gpu::launch_cycles + std::max({busy, waiting, memory}) + 0.2 * busy + split_cycles(problem, partition.splits);
 }
 
@@ -137,8 +149,10 @@ void propose_direct(const Problem& problem, Plans& plans) {
       plans.push_back({"direct", run_direct, blocking, guess_cycles(problem, a, b, blocking)});
     }
   };
-  for (const int rows : {1, 4}) {
-    if (rows > 1 && (problem.m() == 1 || problem.n() == 1)) continue;
+  // Tall tiles read a large matrix once for several rows, which only the types that have no matrix unit need.
+  const bool may_be_tall = size_of(problem.input()) >= 4 && problem.m() <= 64 && problem.n() * problem.k() >= 1 << 20;
+  for (const int rows : {1, 4, 8, 16}) {
+    if ((rows > 1 && (rows > 2 * problem.m() || problem.n() == 1)) || (rows > 4 && !may_be_tall)) continue;
     const int columns = problem.n() == 1 ? 1 : 4;
     propose({rows, columns, 4});
     if (problem.k() >= 64 && !(a.transposed && b.transposed))

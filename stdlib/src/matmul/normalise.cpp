@@ -94,9 +94,25 @@ void fold_batch_into_rows(Problem& problem) {
   problem.b = problem.b.slice(0, 0, 1);
 }
 
+/// A few rows by a large matrix are soon copied, and the kernels are quickest if those rows are aligned runs of k.
+void tidy_thin_factor(Problem& problem) {
+  constexpr i64 few = 64, large_bytes = 16 << 20;
+  const int lanes = 16 / size_of(problem.input());
+  const i64 thin = std::min(problem.m(), problem.n()), wide = std::max(problem.m(), problem.n());
+  if (thin > few || wide < 16 * thin || wide * problem.k() * size_of(problem.input()) < large_bytes ||
+      problem.k() % lanes != 0)
+    return;
+  const bool is_left = problem.m() == thin;
+  const Factor factor = is_left ? problem.left() : problem.right();
+  if (problem.target().processor != Processor::gpu || (!factor.transposed && factor.has_vectors_of(lanes))) return;
+  const Tensor tidy = factor.repacked(false).stored;
+  (is_left ? problem.a : problem.b) = is_left ? tidy : tidy.permute({0, 2, 1});
+}
+
 void solve_stack(Problem& problem, const std::function<void(const Problem&)>& solve) {
   orient_output(problem);
   fold_batch_into_rows(problem);
+  tidy_thin_factor(problem);
   solve(problem);
 }
 

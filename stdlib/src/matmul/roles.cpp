@@ -46,7 +46,8 @@ void run_roles(const Problem& problem, const Blocking& tile) {
 double preparation_cycles(const Problem& problem, const Factor& a, const Factor& b) {
   double cycles = problem.input() == DType::f32 ? 2 * gpu::launch_cycles : 0;
   for (const Factor* factor : {&a, &b}) {
-    const auto size = static_cast<double>(factor->distinct().size());
+    const Shape shape = factor->distinct().shape();
+    const auto size = static_cast<double>(shape[0] * shape[1] * (shape[2] + 32));  // with the rows' padding
     if (problem.input() == DType::f32) {
       cycles += gpu::memory_cycles(size * (4 + 2 * planes_of(problem)), problem.target());
     } else if (needs_repacking(*factor)) {
@@ -64,7 +65,7 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
             teams = tile.threads / RoleAccumulator::threads;
 
   // A product is bound by the matrix unit or, if it is narrow, by reading its operands from shared memory.
-  const double one_product = std::max(tile.columns * 2.0, RoleAccumulator::rows + tile.columns * 1.1);
+  const double one_product = std::max(tile.columns * 1.85 + 40, RoleAccumulator::rows + tile.columns * 1.1);
   const bool overlaps_steps = !adds_outside_unit(problem.input(), planes) || teams * tile.resident > 1;
   const double multiplying = teams * products * one_product + (overlaps_steps ? 0 : 150 + tile.columns);
   const double rows = loaded_rows(a, tile.rows) + loaded_rows(b, tile.columns) / (tile.cluster > 1 ? 1.5 : 1);

@@ -117,18 +117,22 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
   const Partition partition(problem, tile);
   const int element = size_of(problem.input());
   const double plain_rate = (element == 4 ? 1 : 0.5) * (tile.rows >= 128 ? 128 : tile.rows >= 64 ? 105 : 70);
-  const double per_cycle = arithmetic == Arithmetic::plain ? plain_rate : element == 8 ? 150 : 3600.0 / element;
+  const double per_cycle = arithmetic == Arithmetic::plain ? plain_rate
+                           : element == 8                  ? (tile.resident > 1 ? 190 : 150)
+                                                           : 3600.0 / element;
   const bool is_aligned = is_worth_aligning(problem) || (StagedFactor::is_aligned(a) && StagedFactor::is_aligned(b));
   const double staging =
-      (tile.rows + tile.columns) * tile.depth * (is_aligned ? element / staged_bytes_per_cycle : 0.2);
+      (tile.rows + tile.columns) * tile.depth * (is_aligned ? std::min(element, 4) / staged_bytes_per_cycle : 0.2);
   double aligning = 0;
   for (const Factor* factor : {&a, &b}) {
     if (!is_aligned || StagedFactor::is_aligned(*factor)) continue;
     aligning +=
         2 * gpu::launch_cycles + gpu::memory_cycles(3.0 * static_cast<double>(factor->stored.size()) * element, target);
   }
+  const bool has_one_stage = stages_for(problem, a, b, tile, arithmetic) == 1;
   const double multiplying = tile.rows * tile.columns * tile.depth / per_cycle;
-  const double step = std::max(multiplying, staging) + 0.2 * std::min(multiplying, staging) + 100.0 / tile.resident;
+  const double step = std::max(multiplying, staging) + 0.2 * std::min(multiplying, staging) +
+                      (has_one_stage ? 700.0 : 200.0) / tile.resident;
   const i64 per_core = ceil_div(partition.units, target.cores);
   const double waves = static_cast<double>(ceil_div(per_core, tile.resident));
   const auto steps = static_cast<double>(partition.steps_per_split);

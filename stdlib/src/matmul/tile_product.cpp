@@ -20,7 +20,7 @@ class FragmentProduct final : public TileProduct {
         sums_(generate(down_ * across_, [&](int) { return Fragment::filled(constant(0, sums), side, side); })) {}
 
   void add(const Val<>& stage) override {
-    const int step = a_.dtype() == DType::f64 ? 4 : 32 / size_of(a_.dtype());
+    const int step = a_.dtype() == DType::f64 ? 8 : 32 / size_of(a_.dtype());
     for (int k = 0; k < depth_; k += step) {
       const auto columns = generate(across_, [&](int j) {
         return Fragment::load(MatrixUse::b, b_, {stage, k, first_column_ + j * side}, step, side);
