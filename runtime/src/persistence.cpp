@@ -40,7 +40,9 @@ std::string notes_of_library(const void* address) {
 }  // namespace
 
 Persistence::Persistence(const Context& context, const std::optional<std::string>& folder)
-    : context_(context), cache_(std::make_shared<DiskCache>(folder.value_or(default_cache_folder()))) {}
+    : context_(context), cache_(std::make_shared<DiskCache>(folder.value_or(default_cache_folder()))) {
+  if (auto* user = dynamic_cast<DiskCacheUser*>(context.device.get())) user->use_disk_cache(*cache_);
+}
 
 std::optional<std::string> Persistence::find(const std::string& kind, const std::string& key) {
   return cache_->find(digest(full_key(kind, key)));

@@ -1,11 +1,12 @@
 // The Vulkan device's own paths: batches, queries, command lists, spilled arguments and the limits of memory.
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <numeric>
 #include <thread>
 
 #include "kiln/kiln.hpp"
+#include "kiln/runtime/disk_cache.hpp"
 #include "kiln/runtime/registry.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
@@ -156,6 +157,20 @@ TEST_CASE("a loop may run more than 65,535 rounds", "[vulkan]") {
   u32 expected = 1;
   for (u32 round = 0; round < 100'000; ++round) expected = expected * 31 + round;
   CHECK(state.read<u32>()[0] == expected);
+}
+
+TEST_CASE("a driver's pipelines are stored in the client's own cache, and serve the next client", "[vulkan]") {
+  const Client device = device_or_skip("vulkan");
+  const std::string folder = temporary_folder();
+  for (int round = 0; round < 2; ++round) {
+    const Client client(device.name(), {.cache_folder = folder});
+    const Tensor counter = client.zeros(DType::i32, {3});
+    client.launch<count_up>(Grid(1, 3), counter);
+    CHECK(counter.read<i32>() == std::vector{1, 1, 1});
+  }
+  const auto pipelines = std::ranges::count(DiskCache(folder).list(), "pipeline", &CacheEntry::kind);
+  if (pipelines == 0) SKIP("this driver keeps nothing in a pipeline cache");
+  CHECK(pipelines == 1);
 }
 
 TEST_CASE("an allocation past the device's limit names it", "[vulkan]") {

@@ -58,8 +58,15 @@ TEST_CASE("the library compiles to valid SPIR-V for every named target", "[vulka
       cast(client.empty(DType::f32, {1 << 20}), dtype);
       into_contiguous(x.permute({1, 0}));
       into_contiguous(x.slice(1, 1, 500));
+      if (dtype == DType::i64) return;
+      matmul(x, x.permute({1, 0}));
+      if (is_fp8(dtype)) return;
+      reduce_sum(x, 0);
+      argmax(x, 1);
+      cumsum(x, 1);
     });
     CHECK(has(spirv, "OpStore"));
+    if (dtype == DType::f16) CHECK(has(spirv, "OpCooperativeMatrixMulAddKHR"));
     CHECK(has(spirv, "OpCapability Float64") == (dtype == DType::f64));
   }
 }
@@ -91,6 +98,10 @@ TEST_CASE("the library runs on a device that has no more than the minimal target
     to.expect(from.values());
     to.check();
   }
+
+  const Tensor ones = client.upload(std::vector(70 * 33, 1.0f), {70, 33});
+  CHECK(reduce_sum(ones, 0).read<f32>() == std::vector(33, 70.0f));
+  CHECK(matmul(ones, ones.permute({1, 0})).read<f32>() == std::vector(70 * 70, 33.0f));
 }
 
 TEST_CASE("what a device lacks is refused by the feature's name", "[vulkan][targets]") {

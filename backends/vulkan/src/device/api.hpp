@@ -95,9 +95,9 @@ const Api& api();
 void check(VkResult result, std::string_view action);
 
 /// What a call of the form `list(&count, items)` lists.
-template <class T, class List>
+template <class T, class Count = u32, class List>
 std::vector<T> enumerate(List&& list, const T& blank = {}) {
-  u32 count = 0;
+  Count count = 0;
   list(&count, nullptr);
   std::vector<T> items(count, blank);
   list(&count, items.data());

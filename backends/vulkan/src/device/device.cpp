@@ -23,7 +23,8 @@ void VulkanDevice::drop_uneven_matrix_shapes() {
     for (const ir::MatrixUse use : uses) fragments.emplace_back(shape, use);
   }
 
-  const Pipeline counter(context_, component_counter(fragments, target_), Payload(sizeof(Address)));
+  const Binary binary = component_counter(fragments, target_);
+  const Pipeline counter(context_, compile(context_, binary), binary, Payload(sizeof(Address)));
   const Buffer counts(context_, std::ssize(fragments) * 4, Placement::host);
   const Dispatch::Use written{{&counts, 0, counts.bytes}, true};
   const std::unique_ptr<Queue> queue = make_queue();
@@ -44,7 +45,10 @@ std::unique_ptr<Memory> VulkanDevice::allocate(i64 bytes, MemoryKind kind) {
 }
 
 std::unique_ptr<Module> VulkanDevice::load(std::string_view binary, const ir::Function& function) {
-  return std::make_unique<Pipeline>(context_, deserialize(binary), Payload(function));
+  const Binary kernel = deserialize(binary);
+  const CacheEntry entry{"pipeline", function.name, target_.name()};
+  return std::make_unique<Pipeline>(context_, compile_through(disk_cache_, entry, context_, kernel), kernel,
+                                    Payload(function));
 }
 
 std::unique_ptr<Queue> VulkanDevice::make_queue() {

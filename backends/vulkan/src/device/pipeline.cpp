@@ -2,10 +2,7 @@
 
 #include <cstring>
 
-#include "kiln/ir/digest.hpp"
-
 namespace kiln::vulkan {
-namespace {
 
 Owned<VkPipeline> compile(const Context& context, const Binary& binary, VkPipelineCache cache) {
   const auto shader = create(context.device(), api().create_shader_module, api().destroy_shader_module,
@@ -32,14 +29,28 @@ Owned<VkPipeline> compile(const Context& context, const Binary& binary, VkPipeli
   return own(context.device(), pipeline, api().destroy_pipeline);
 }
 
-Owned<VkPipeline> compile_through_cache(const Context& context, const Binary& binary) {
-  return compile(context, binary, nullptr);
+Owned<VkPipeline> compile_through(const DiskCache& disk, const CacheEntry& entry, const Context& context,
+                                  const Binary& binary) {
+  const Digest key = digest(context.adapter.pipeline_cache_id() + serialize(binary));
+  const std::string stored = disk.find(key).value_or("");
+  const auto cache = create(context.device(), api().create_pipeline_cache, api().destroy_pipeline_cache,
+                            {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                             .initialDataSize = stored.size(),
+                             .pInitialData = stored.data()},
+                            "make a pipeline cache");
+  Owned<VkPipeline> pipeline = compile(context, binary, cache.get());
+  if (!stored.empty()) return pipeline;
+
+  const std::vector<char> data = enumerate<char, std::size_t>([&](std::size_t* bytes, char* to) {
+    check(api().get_pipeline_cache_data(context.device(), cache.get(), bytes, to), "read a pipeline cache");
+  });
+  // Some drivers keep nothing there.
+  if (data.size() > sizeof(VkPipelineCacheHeaderVersionOne)) disk.store(key, entry, {data.data(), data.size()});
+  return pipeline;
 }
 
-}  // namespace
-
-Pipeline::Pipeline(const Context& context, const Binary& binary, const Payload& payload)
-    : handle(compile_through_cache(context, binary)), spills(binary.spills), payload_bytes(payload.bytes) {
+Pipeline::Pipeline(const Context& context, Owned<VkPipeline> compiled, const Binary& binary, const Payload& payload)
+    : handle(std::move(compiled)), spills(binary.spills), payload_bytes(payload.bytes) {
   if (payload.tables.empty()) return;
   tables.emplace(context, std::ssize(payload.tables), Placement::constants);
   std::memcpy(tables->host, payload.tables.data(), payload.tables.size());

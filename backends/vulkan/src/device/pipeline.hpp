@@ -3,11 +3,17 @@
 
 #include "codegen/binary.hpp"
 #include "device/context.hpp"
+#include "kiln/runtime/disk_cache.hpp"
 
 namespace kiln::vulkan {
 
+Owned<VkPipeline> compile(const Context& context, const Binary& binary, VkPipelineCache cache = nullptr);
+/// Each kernel has a Vulkan pipeline cache to itself, so that it is read and written apart from the others.
+Owned<VkPipeline> compile_through(const DiskCache& disk, const CacheEntry& entry, const Context& context,
+                                  const Binary& binary);
+
 struct Pipeline final : Module {
-  Pipeline(const Context& context, const Binary& binary, const Payload& payload);
+  Pipeline(const Context& context, Owned<VkPipeline> compiled, const Binary& binary, const Payload& payload);
 
   /// Fills `payload_bytes` at `payload`.
   void write_payload(std::span<const std::byte> arguments, std::byte* payload) const;

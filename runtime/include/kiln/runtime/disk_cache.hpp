@@ -19,7 +19,7 @@ std::filesystem::path default_cache_folder();
 i64 default_cache_limit();
 
 struct CacheEntry {
-  std::string kind;    // "kernel" or "tuning"
+  std::string kind;    // "kernel", "tuning" or "pipeline"
   std::string name;    // the kernel's, or a tuning key and its winner
   std::string target;  // "cuda:sm_90a"
   // These three are given by `list`.
@@ -52,6 +52,15 @@ class DiskCache {
 
   std::filesystem::path folder_;  // of this format's entries
   i64 limit_;
+};
+
+/// A second base for a `Device` whose driver compiles binaries further, and that wants to keep what the driver makes.
+class DiskCacheUser {
+ public:
+  virtual ~DiskCacheUser() = default;
+
+  /// Called once, before the first `Device::load`, with the cache that the client was opened with.
+  virtual void use_disk_cache(const DiskCache& cache) = 0;
 };
 
 }  // namespace kiln
