@@ -182,7 +182,7 @@ void propose_staged(const Problem& problem, Plans& plans) {
     return;
   }
   for (const auto& [rows, columns] : {std::pair{32, 32}, {64, 64}, {128, 128}}) {
-    propose({rows, columns, rows == 32 ? 32 : 16, register_product_threads}, Arithmetic::plain);
+    propose({rows, columns, rows == 32 && element < 8 ? 32 : 16, register_product_threads}, Arithmetic::plain);
   }
 }
 
