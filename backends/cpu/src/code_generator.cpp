@@ -1,6 +1,7 @@
 #include "code_generator.hpp"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -14,21 +15,29 @@ namespace kiln::cpu {
 namespace {
 
 // The emitter has vectorised the code already, so LLVM's usual pipeline would spend most of its time on nothing.
-constexpr const char* passes =
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),loop(loop-deletion),"
-    "early-cse,adce,simplifycfg)";
+constexpr const char* passes = "function(sroa,early-cse,adce,simplifycfg,loop(loop-deletion))";
+
+constexpr std::array llvm_options{
+    "kiln",
+    "-disable-machine-sink",  // it moves a chain of sums past every check on the way, and spills all their terms
+    "-disable-post-ra",
+    "-grow-region-complexity-budget=500",  // or else allocating registers takes time quadratic in the checks
+};
+
+// Past this, some of LLVM's optimisations take too long whatever the options.
+constexpr unsigned max_optimized_blocks = 20'000;
 
 using Machine = Owned<LLVMTargetMachineRef, LLVMDisposeTargetMachine>;
 
-Machine make_machine(const Target& target) {
+Machine make_machine(const Target& target, LLVMCodeGenOptLevel level) {
   const std::string triple(isa_of(target).triple);
   LLVMTargetRef family = nullptr;
   if (char* message = nullptr; LLVMGetTargetFromTriple(triple.c_str(), &family, &message) != 0) {
     fail(ErrorKind::unavailable, "this LLVM cannot compile for {}: {}", target.name(), take(message));
   }
   const std::string processor = processor_of(target), features = features_of(target);
-  return Machine(LLVMCreateTargetMachine(family, triple.c_str(), processor.c_str(), features.c_str(),
-                                         LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall));
+  return Machine(LLVMCreateTargetMachine(family, triple.c_str(), processor.c_str(), features.c_str(), level,
+                                         LLVMRelocPIC, LLVMCodeModelSmall));
 }
 
 /// A machine is slow to set up, and serves one compilation at a time.
@@ -39,7 +48,7 @@ class MachinePool {
       const std::lock_guard lock(mutex_);
       if (auto idle = idle_.extract(key(target))) return std::move(idle.mapped());
     }
-    return make_machine(target);
+    return make_machine(target, LLVMCodeGenLevelDefault);
   }
 
   void give_back(const Target& target, Machine machine) {
@@ -59,7 +68,7 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   const bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &message) != 0;
   if (const std::string faults = take(message); is_broken) fail(ErrorKind::internal, "invalid LLVM IR: {}", faults);
   const Owned<LLVMPassBuilderOptionsRef, LLVMDisposePassBuilderOptions> options(LLVMCreatePassBuilderOptions());
-  check(LLVMRunPasses(module, getenv("KP") ? getenv("KP") : passes, machine, options.get()));
+  check(LLVMRunPasses(module, passes, machine, options.get()));
 }
 
 std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType type) {
@@ -106,7 +115,10 @@ class CpuCodeGenerator : public CodeGenerator {
 
     emit_kernel(module, function, target);
     optimize(module, machine.get());
-    std::string result = type ? generate(module, machine.get(), *type) : take(LLVMPrintModuleToString(module));
+    const bool is_huge = LLVMCountBasicBlocks(LLVMGetNamedFunction(module, entry_symbol)) > max_optimized_blocks;
+    const Machine hasty = is_huge ? make_machine(target, LLVMCodeGenLevelNone) : nullptr;
+    std::string result =
+        type ? generate(module, (is_huge ? hasty : machine).get(), *type) : take(LLVMPrintModuleToString(module));
     machines_.give_back(target, std::move(machine));
     return result;
   }
@@ -125,6 +137,7 @@ std::unique_ptr<CodeGenerator> make_code_generator() {
   LLVMInitializeAArch64Target();
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
+  LLVMParseCommandLineOptions(llvm_options.size(), llvm_options.data(), "");
   return std::make_unique<CpuCodeGenerator>();
 }
 

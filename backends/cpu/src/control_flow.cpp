@@ -9,16 +9,11 @@
 
 namespace kiln::cpu {
 
-using ir::Attribute;
 using ir::Op;
 
 namespace {
 
 constexpr std::size_t max_cheap_scope = 12;
-
-bool is_pooled_slot(const ir::Instruction& instruction) {
-  return instruction.op == Op::slot && instruction.attribute<bool>(Attribute::pooled);
-}
 
 }  // namespace
 
@@ -70,8 +65,8 @@ void Emitter::emit_group() {
   mask_ = simd_.constant(true, plan_.width);
   walk(function_, [&](Value value, const Instruction& instruction) {
     if (!is_pooled_slot(instruction)) return;
-    declare(value, Gangs::Owner::group);
-    write(value, repeated(code_.constant({instruction.type.dtype, 0}), instruction.type));
+    addresses_[value] = scratch_.at(scratch_.reserve(sizeof(u64), sizeof(u64)));
+    code_.store(code_.constant({instruction.type.dtype, 0}), addresses_[value], 1);
   });
 
   Frame kernel{.end = code_.new_block()};

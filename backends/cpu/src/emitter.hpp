@@ -99,7 +99,7 @@ class Emitter {
   Gangs gangs_;
 
   ir::ValueMap<Packs> values_;
-  ir::ValueMap<Ref> arrays_;
+  ir::ValueMap<Ref> addresses_;  // of arrays and pooled slots
   ir::ValueMap<Storage> storage_;
   i64 stack_bytes_ = 0;
   Ref group_x_ = nullptr;

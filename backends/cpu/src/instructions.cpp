@@ -38,12 +38,12 @@ void Emitter::emit_presets() {
     const bool is_buffer = type.kind == ir::Type::Kind::array;
     Ref field = code_.byte(parameter(Parameter::arguments), offset);
     Ref argument = code_.load(is_buffer ? code_.pointer_type() : code_.type(type.dtype), field, bytes);
-    is_buffer ? void(arrays_[value] = argument) : void(values_[value] = repeated(argument, type));
+    is_buffer ? void(addresses_[value] = argument) : void(values_[value] = repeated(argument, type));
   }
   walk(function_, [&](Value value, const Instruction& instruction) {
     const Op op = instruction.op;
     if (op == Op::constant) values_[value] = repeated(code_.constant(*function_.constant(value)), instruction.type);
-    if (op == Op::shared || op == Op::local || op == Op::table) arrays_[value] = allocate(instruction);
+    if (op == Op::shared || op == Op::local || op == Op::table) addresses_[value] = allocate(instruction);
     memory_.has_streaming_stores |= op == Op::store && instruction.attribute<bool>(Attribute::streaming);
   });
 }
@@ -112,7 +112,6 @@ Packs Emitter::evaluate(Value value, const Instruction& instruction) {
     case Op::swizzle: return emit_swizzle(operand(value, 0), instruction);
 
     case Op::slot:
-      if (instruction.attribute<bool>(Attribute::pooled)) return {};
       declare(value, Gangs::Owner::gang);
       write(value, repeated(code_.constant({type.dtype, 0}), type));
       return {};
@@ -216,7 +215,7 @@ Pack Emitter::emit_shuffle(const Pack& from, const Pack& thread) {
 
 Packs Emitter::emit_access(Value value, const Instruction& instruction) {
   const Instruction& array = function_[instruction.operands[0]];
-  Access access{arrays_[instruction.operands[0]], array.type.dtype, scalar_operand(value, 1)};
+  Access access{addresses_[instruction.operands[0]], array.type.dtype, scalar_operand(value, 1)};
   if (access.offset.dtype != DType::i32) access.offset = simd_.cast(access.offset, DType::i64);
   if (instruction.op == Op::prefetch) {
     Ref element = code_.element(access.base, access.dtype, simd_.lane(access.offset, code_.constant(0)));
@@ -287,7 +286,7 @@ Packs Emitter::repeated(Ref scalar, ir::Type type) const {
 
 void Emitter::declare(Value value, Gangs::Owner owner) {
   const ir::Type type = function_.type(value);
-  const bool is_scalar = plan_.width == 1 ? type.lanes == 1 : owner == Gangs::Owner::group || plan_.is_uniform(value);
+  const bool is_scalar = plan_.width == 1 ? type.lanes == 1 : plan_.is_uniform(value);
   Storage& storage = storage_[value] = {.is_scalar = is_scalar, .divergence = divergence_};
   for (const Pack& pack : repeated(nullptr, type)) {
     storage.variables.push_back(gangs_.declare(code_.type(type.dtype, is_scalar ? 1 : pack.width), owner));
@@ -295,7 +294,9 @@ void Emitter::declare(Value value, Gangs::Owner owner) {
 }
 
 Packs Emitter::read(Value value) {
-  Packs packs = repeated(nullptr, function_.type(value));
+  const ir::Type type = function_.type(value);
+  if (is_pooled_slot(function_[value])) return repeated(code_.load(code_.type(type.dtype), addresses_[value], 1), type);
+  Packs packs = repeated(nullptr, type);
   for (std::size_t i = 0; i < packs.size(); ++i) {
     packs[i] = Simd::of(packs[i].dtype, packs[i].width, gangs_.read(storage_[value].variables[i]));
   }
@@ -303,6 +304,10 @@ Packs Emitter::read(Value value) {
 }
 
 void Emitter::write(Value value, const Packs& packs) {
+  if (is_pooled_slot(function_[value])) {
+    code_.store(simd_.first_of(packs[0], mask_), addresses_[value], 1);
+    return;
+  }
   const Storage& storage = storage_[value];
   // A thread that is masked where the variable was declared never reads it.
   const bool keeps_others = storage.divergence != divergence_;

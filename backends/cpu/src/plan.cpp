@@ -49,7 +49,12 @@ std::span<const Value> from_loop(const ir::Function& function, std::span<const V
 }  // namespace
 
 bool is_preset(const ir::Instruction& instruction) {
-  return instruction.op <= Op::dimension || instruction.type.kind == ir::Type::Kind::array;
+  return instruction.op <= Op::dimension || instruction.type.kind == ir::Type::Kind::array ||
+         is_pooled_slot(instruction);
+}
+
+bool is_pooled_slot(const ir::Instruction& instruction) {
+  return instruction.op == Op::slot && instruction.attribute<bool>(Attribute::pooled) && instruction.type.lanes == 1;
 }
 
 Plan::Plan(const ir::Function& function, const Target& target)

@@ -68,5 +68,7 @@ class Plan {
 
 /// Whether a value is made once, before any group runs, or needs no making.
 bool is_preset(const ir::Instruction& instruction);
+/// Whether it is a slot that the whole group shares. Only cold code sets those, so they stay in memory.
+bool is_pooled_slot(const ir::Instruction& instruction);
 
 }  // namespace kiln::cpu

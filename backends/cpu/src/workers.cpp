@@ -8,6 +8,12 @@
 namespace kiln::cpu {
 namespace {
 
+/// Stays awake for a moment, since a job's last bite, or the next job, often comes sooner than a thread could be woken.
+void linger_while(const auto& condition) {
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (condition() && std::chrono::steady_clock::now() < limit) std::this_thread::yield();
+}
+
 /// Each seat has a share of the items, so that the same thread tends to meet the same data in the next launch. It
 /// takes from its share in ever smaller bites, and then from the others'. So nobody waits for a helper that is late.
 class Job {
@@ -28,11 +34,8 @@ class Job {
   }
 
   void wait() const {
-    // The last bites are small, so they mostly end sooner than a sleeping thread could be woken.
-    const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-    while (const i64 left = unfinished_.load(std::memory_order_acquire)) {
-      std::chrono::steady_clock::now() < patience ? std::this_thread::yield() : unfinished_.wait(left);
-    }
+    linger_while([&] { return unfinished_.load(std::memory_order_relaxed) != 0; });
+    while (const i64 left = unfinished_.load(std::memory_order_acquire)) unfinished_.wait(left);
   }
 
  private:
@@ -70,7 +73,13 @@ void Workers::run(i64 first, i64 stop, const Work& work) {
 
   std::call_once(started_, [&] { helpers_ = std::make_unique<tf::Executor>(count_ - 1); });
   const auto job = std::make_shared<Job>(first, stop, seats, work);
-  for (int seat = 1; seat < seats; ++seat) helpers_->silent_async([job, seat] { job->take_part(seat); });
+  const u64 number = ++jobs_;
+  for (int seat = 1; seat < seats; ++seat) {
+    helpers_->silent_async([this, job, seat, number] {
+      job->take_part(seat);
+      linger_while([&] { return jobs_.load(std::memory_order_relaxed) == number; });
+    });
+  }
   job->take_part(0);
   job->wait();
 }

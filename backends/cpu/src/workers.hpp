@@ -1,6 +1,7 @@
 // Spreads a range of work over the calling thread and some helpers, which sleep when there is none.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -28,6 +29,7 @@ class Workers {
 
  private:
   int count_;
+  std::atomic<u64> jobs_ = 0;  // so far
   std::once_flag started_;
   std::unique_ptr<tf::Executor> helpers_;
 };
