@@ -1,4 +1,4 @@
-// Every kernel that the library can choose for a GPU, and not only those that it would choose for a problem of this
+// Every kernel that the library can choose, and not only those that it would choose for a problem of this
 // size.
 
 #include <algorithm>
@@ -95,6 +95,42 @@ TEST_CASE("the staged kernel is right under any blocking", "[matmul][plans]") {
            {DType::f64, DType::f64, {1, 70, 40, 50}, row_major, row_major, row_major},
        }) {
     check_plans(client, test, stdlib::propose_staged);
+  }
+}
+
+TEST_CASE("the CPU's kernels are right at the edges of tiles, strips, blocks and splits", "[matmul][plans][cpu]") {
+  device_or_skip("cpu");
+  // Small caches and many cores cut even these problems every way.
+  const Client client("cpu", {.adjust_target = [](Target& target) {
+                        target.cache_bytes[1] = 64 << 10;
+                        target.shared_bytes = 256 << 10;
+                        target.cores = 12;
+                      }});
+  for (const Case& test : std::initializer_list<Case>{
+           {DType::f32, DType::f32, {1, 301, 270, 263}, row_major, row_major, row_major},
+           {DType::bf16, DType::f32, {2, 103, 145, 300}, column_major, padded_columns, odd_pitch},
+           {DType::i8, DType::i32, {1, 3, 20, 2100}, scattered, odd_pitch, scattered},
+           {DType::f64, DType::f64, {3, 50, 7, 9}, padded_columns, row_major, row_major},
+       }) {
+    check_plans(client, test, stdlib::propose_blocks);
+  }
+  for (const Case& test : std::initializer_list<Case>{
+           {DType::f32, DType::f32, {2, 11, 70, 1101}, odd_pitch, column_major, odd_pitch},
+           {DType::f16, DType::f32, {1, 75, 3, 530}, row_major, row_major, row_major},
+           {DType::bf16, DType::f32, {1, 5, 1100, 301}, row_major, row_major, row_major},
+           {DType::f64, DType::f64, {2, 1500, 9, 50}, column_major, odd_pitch, odd_pitch},
+           {DType::f32, DType::f32, {1, 2100, 1, 70}, column_major, row_major, row_major},
+           {DType::i8, DType::i32, {1, 1, 1, 600'001}, row_major, column_major, row_major},
+       }) {
+    check_plans(client, test, stdlib::propose_thin);
+  }
+  for (const Case& test : std::initializer_list<Case>{
+           {DType::f32, DType::f32, {700, 4, 4, 4}, row_major, row_major, row_major},
+           {DType::f16, DType::f16, {300, 3, 5, 7}, row_major, column_major, odd_pitch},
+           {DType::f16, DType::f32, {256, 19, 21, 17}, column_major, column_major, odd_pitch},
+           {DType::f32, DType::f32, {256, 10, 32, 5}, row_major, row_major, row_major},
+       }) {
+    check_plans(client, test, stdlib::propose_batch);
   }
 }
 

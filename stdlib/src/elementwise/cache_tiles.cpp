@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "../support/shuffles.hpp"
 #include "tile_grid.hpp"
 
 namespace kiln::stdlib {
@@ -41,40 +42,6 @@ std::vector<Val<>> regroup(const std::vector<Val<>>& vectors, int lanes) {
     if (lanes <= width) return lane_range(vectors[i * lanes / width], i * lanes % width, lanes);
     return concat(generate(lanes / width, [&](int part) { return vectors[i * (lanes / width) + part]; }));
   });
-}
-
-/// The lanes of `registers`, taken as one sequence, in which the i-th of the result is the `from(i)`-th.
-template <class F>
-std::vector<Val<>> permute(const std::vector<Val<>>& registers, F from) {
-  const int lanes = registers[0].lanes();
-  return generate(static_cast<int>(registers.size()), [&](int result) {
-    std::vector<Val<>> merged{registers[from(result * lanes) / lanes]};
-    std::vector<int> picks(lanes);
-    // One two-register shuffle takes in each source in turn.
-    for (int source = 0; source < std::ssize(registers); ++source) {
-      bool is_used = false;
-      for (int i = 0; i < lanes; ++i) {
-        const int origin = from(result * lanes + i);
-        picks[i] = origin / lanes == source ? lanes + origin % lanes : i;
-        is_used |= origin / lanes == source;
-      }
-      if (is_used) merged.push_back(swizzle(concat(merged.back(), registers[source]), picks));
-    }
-    return merged.back();
-  });
-}
-
-/// Transposes a row-major matrix that is held in registers of equal width.
-std::vector<Val<>> transpose(const std::vector<Val<>>& registers, int rows, int columns) {
-  if (rows == 1 || columns == 1) return registers;
-  const int size = rows * columns;
-  // Each round of a perfect shuffle needs only two sources for a register, but takes powers of two.
-  if (registers.size() > 2 && std::has_single_bit(static_cast<unsigned>(size))) {
-    const auto round = rows <= columns ? permute(registers, [&](int i) { return i / 2 + i % 2 * size / 2; })
-                                       : permute(registers, [&](int i) { return 2 * i % size + 2 * i / size; });
-    return rows <= columns ? transpose(round, rows / 2, columns * 2) : transpose(round, rows * 2, columns / 2);
-  }
-  return permute(registers, [&](int i) { return i % rows * columns + i / rows; });
 }
 
 /// Fills a staged tile. It is a stack of planes, each spanned by the input's fastest axis and the output's.

@@ -42,14 +42,16 @@ std::string Plan::describe() const {
 
 Plans plans_for(const Problem& problem) {
   Plans plans;
+  if (problem.target().processor == Processor::cpu && problem.k() > 0) {
+    for (const auto propose : {propose_blocks, propose_thin, propose_batch}) propose(problem, plans);
+    return {likely_best(plans)};  // tuning would take the cores that the program is running on
+  }
   propose_direct(problem, plans);
   // Nothing that stages its factors can beat a product that is over in about the time of its launch.
   if (problem.k() == 0 || likely_best(plans).cycles < 1.5 * gpu::launch_cycles) return plans;
-  if (problem.target().processor == Processor::gpu) {
-    propose_packed(problem, plans);
-    propose_staged(problem, plans);
-    propose_roles(problem, plans);
-  }
+  propose_packed(problem, plans);
+  propose_staged(problem, plans);
+  propose_roles(problem, plans);
   return plans;
 }
 

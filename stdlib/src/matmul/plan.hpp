@@ -41,6 +41,9 @@ void propose_direct(const Problem& problem, Plans& plans);
 void propose_packed(const Problem& problem, Plans& plans);
 void propose_staged(const Problem& problem, Plans& plans);
 void propose_roles(const Problem& problem, Plans& plans);
+void propose_blocks(const Problem& problem, Plans& plans);
+void propose_thin(const Problem& problem, Plans& plans);
+void propose_batch(const Problem& problem, Plans& plans);
 
 /// What the guesses take a GPU to be, in cycles of one core.
 namespace gpu {
@@ -56,4 +59,14 @@ inline double memory_cycles(double bytes, const Target& target) {
 }
 
 }  // namespace gpu
+
+namespace cpu {
+
+inline constexpr double memory_bytes_per_cycle = 6;  // for each core
+
+inline double memory_cycles(const Problem& problem) {
+  return problem.least_traffic() / (memory_bytes_per_cycle * problem.target().cores);
+}
+
+}  // namespace cpu
 }  // namespace kiln::stdlib

@@ -18,6 +18,10 @@ Panel read_panel(bool transposed, int rows, int depth, int width, DType dtype,
   return generate(depth, [&](int k) { return concat(generate(rows, [&](int row) { return lane(lines[row], k); })); });
 }
 
+Val<> multiply_add(const Val<>& a, const Val<>& b, const Val<>& sum) {
+  return is_float(a.dtype()) ? fma(a, b, sum) : a * b + sum;
+}
+
 RegisterTile::RegisterTile(DType dtype, int rows, int columns) {
   sums_.reserve(rows);
   for (int i = 0; i < rows; ++i) sums_.emplace_back(constant(0, dtype, columns));
@@ -25,10 +29,7 @@ RegisterTile::RegisterTile(DType dtype, int rows, int columns) {
 
 void RegisterTile::add_product(const Panel& a, const Panel& b) {
   for (std::size_t k = 0; k < a.size(); ++k) {
-    for (std::size_t i = 0; i < sums_.size(); ++i) {
-      const Val factor = lane(a[k], i);
-      sums_[i] = is_float(factor.dtype()) ? fma(factor, b[k], sums_[i]) : factor * b[k] + sums_[i];
-    }
+    for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i] = multiply_add(lane(a[k], i), b[k], sums_[i]);
   }
 }
 

@@ -13,6 +13,9 @@ using Panel = std::vector<Val<>>;
 Panel read_panel(bool transposed, int rows, int depth, int width, DType dtype,
                  const std::function<Val<>(int, int, int)>& read);
 
+/// Fused, for floats.
+Val<> multiply_add(const Val<>& a, const Val<>& b, const Val<>& sum);
+
 class RegisterTile {
  public:
   RegisterTile(DType dtype, int rows, int columns);
