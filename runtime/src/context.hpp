@@ -53,6 +53,7 @@ class Context : public std::enable_shared_from_this<Context> {
   Persistence persistence;
   KernelCache kernels{*this};
   Tuner tuner{*this};
+  RecentMap<const LaunchLog> launch_logs;
   ForeignMemory foreign;
   Pool pool{*device, MemoryKind::device};
   Pool staging{*device, MemoryKind::host};

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "indirect_grid.hpp"
-#include "kiln/ir/arguments.hpp"
+#include "launch_log.hpp"
 #include "tensor_state.hpp"
 
 namespace kiln::detail {
@@ -131,41 +131,8 @@ void Launch::check_clusters(const ReadyKernel& kernel) const {
 void Launch::run(const ReadyKernel& kernel) {
   if (kernel.cluster_size > 1) check_clusters(kernel);
   if (kernel.module == nullptr) return;
-  const Capture* capture = Capture::active(context);
-  Stream& stream = (capture != nullptr ? capture->client : client).stream();
-
-  std::pmr::vector<Access> accesses(&arena_);
-  std::pmr::vector<Dispatch::Use> uses(&arena_);
-  accesses.reserve(arguments.size());
-  uses.reserve(arguments.size() + 2);
-  for (const BoundArgument& argument : arguments) {
-    if (argument.tensor == nullptr || argument.tensor->region.bytes == 0) continue;
-    accesses.push_back({&argument.tensor->storage.block, argument.writable});
-    uses.push_back({argument.tensor->region, argument.writable});
-  }
-  PackingInputs inputs{*context.device, arguments, nullptr, kernel.id, {}, grid.groups.axes};
-  if (kernel.plan.has_reports) {
-    inputs.reports = &stream.reports();
-    uses.push_back({inputs.reports->counters(), true});
-    uses.push_back({inputs.reports->log(), true});
-  }
-  auto* block = static_cast<std::byte*>(arena_.allocate(kernel.plan.bytes + sizeof(u64), ir::tile_map_alignment));
-  Dispatch dispatch{kernel.module, {}, {block, block + kernel.plan.bytes}, uses};
-
-  stream.submit({kernel.name, accesses, 1}, [&](Queue& queue) {
-    // A grid within the device's limits is one part.
-    const std::array<i64, 3>&all = inputs.all_groups, &limit = context.target.max_groups;
-    std::array<i64, 3>& first = inputs.first_group;
-    for (first[2] = 0; first[2] < all[2]; first[2] += limit[2]) {
-      for (first[1] = 0; first[1] < all[1]; first[1] += limit[1]) {
-        for (first[0] = 0; first[0] < all[0]; first[0] += limit[0]) {
-          for (int axis = 0; axis < 3; ++axis) dispatch.groups[axis] = std::min(all[axis] - first[axis], limit[axis]);
-          pack(kernel.plan, inputs, block);
-          queue.launch(dispatch);
-        }
-      }
-    }
-  });
+  LaunchLog::note_launch(client.stream(), kernel, grid.groups.axes, arguments);
+  dispatch(client.stream(), kernel, grid.groups.axes, arguments, arena_);
 }
 
 }  // namespace kiln::detail

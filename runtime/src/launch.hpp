@@ -1,9 +1,8 @@
 // One launch, from the host's arguments to the queue. It lives on the stack, and a warm one allocates nothing.
 #pragma once
 
-#include <memory_resource>
-
 #include "context.hpp"
+#include "dispatch.hpp"
 #include "kiln/ir/fail.hpp"
 
 namespace kiln::detail {
@@ -26,8 +25,7 @@ class Launch {
   }
 
  private:
-  std::array<std::byte, 8192> buffer_;
-  std::pmr::monotonic_buffer_resource arena_{buffer_.data(), buffer_.size()};
+  Arena arena_;
   const Call& call_;
 
  public:

@@ -4,7 +4,6 @@
 
 #include "kiln/ir/arguments.hpp"
 #include "kiln/ir/fail.hpp"
-#include "tensor_state.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -43,8 +42,7 @@ Field plan_field(const ir::Function& function, const ir::ArgumentField& place) {
     field.dimension = instruction.attribute<ir::Dimension>(Attribute::dimension);
     field.axis = instruction.attribute<u8>(Attribute::axis);
   } else {
-    const ir::Op op = instruction.op;
-    field.source = op == ir::Op::scalar ? Source::scalar : op == ir::Op::buffer ? Source::address : Source::tile_map;
+    field.source = instruction.op == ir::Op::tile_map ? Source::tile_map : Source::bits;
   }
   return field;
 }
@@ -62,10 +60,8 @@ i64 dimension_of(const Layout& layout, ir::Dimension dimension, int axis) {
 
 u64 value_of(const Field& field, const PackingInputs& inputs) {
   switch (field.source) {
-    case Source::scalar: return inputs.arguments[field.argument].bits;
-    case Source::address: return inputs.arguments[field.argument].tensor->address;
-    case Source::dimension:
-      return dimension_of(inputs.arguments[field.argument].tensor->layout, field.dimension, field.axis);
+    case Source::bits: return inputs.arguments[field.argument].bits;
+    case Source::dimension: return dimension_of(*inputs.arguments[field.argument].layout, field.dimension, field.axis);
     case Source::report_counters: return inputs.reports->counters().memory->address;
     case Source::report_log: return inputs.reports->log().memory->address;
     case Source::kernel_id: return inputs.kernel_id;
@@ -93,8 +89,7 @@ void pack(const PackingPlan& plan, const PackingInputs& inputs, std::byte* block
     std::byte* place = block + field.offset;
     if (field.source == Source::tile_map) {
       const BoundArgument& tiles = inputs.arguments[field.argument];
-      inputs.device.encode_tile_map(std::get<TileMapSpec>(tiles.spec), tiles.tensor->address, tiles.tensor->layout,
-                                    place);
+      inputs.device.encode_tile_map(std::get<TileMapSpec>(tiles.spec), tiles.bits, *tiles.layout, place);
       continue;
     }
     // Fields ascend, so the next one covers what a narrow one spills; the block has room for the last.

@@ -5,28 +5,34 @@
 
 #include "kiln/runtime/backend.hpp"
 #include "reports.hpp"
+#include "tensor_state.hpp"
 
 namespace kiln::detail {
-
-struct TensorState;
 
 /// One argument of a launch. It is made in place: a copy so soon after its narrow fields are written stalls the core.
 struct BoundArgument {
   explicit BoundArgument(Scalar scalar) : spec(ScalarSpec{scalar.dtype}), bits(scalar.bits) {}
   template <class Spec>
   BoundArgument(const Spec& spec, const TensorState& tensor, bool writable)
-      : spec(spec), tensor(&tensor), writable(writable) {}
+      : spec(spec),
+        bits(tensor.address),
+        tensor(&tensor),
+        layout(&tensor.layout),
+        region(tensor.region),
+        writable(writable) {}
 
   ArgumentSpec spec;
-  u64 bits = 0;                         // of a scalar
-  const TensorState* tensor = nullptr;  // of anything else
+  u64 bits = 0;  // a scalar's, or the address of element 0
+  // The rest is for tensors and tiles. In a repeated launch, `tensor` is only one that holds the region.
+  const TensorState* tensor = nullptr;
+  const Layout* layout = nullptr;
+  Region region;
   bool writable = false;
 };
 
 struct PackingPlan {
   enum class Source : u8 {
-    scalar,
-    address,
+    bits,
     dimension,
     tile_map,
     report_counters,

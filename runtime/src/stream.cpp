@@ -51,6 +51,7 @@ void Stream::copy(const std::shared_ptr<Block>& from, i64 from_offset, const std
 }
 
 void Stream::require_running() const {
+  LaunchLog::note_command();
   context.require_own_process();
   if (Capture::active(context) == nullptr) return;
   fail(ErrorKind::invalid_argument, "cannot wait, read or use events while capturing: the work has not run");

@@ -5,6 +5,7 @@
 
 #include "block.hpp"
 #include "capture.hpp"
+#include "launch_log.hpp"
 #include "reports.hpp"
 
 namespace kiln::detail {
@@ -36,6 +37,7 @@ class Stream {
   /// If this thread is capturing, the queue is the capture.
   template <class Enqueue>
   void submit(const Work& work, Enqueue&& enqueue) {
+    LaunchLog::note_command();
     if (Capture* capture = Capture::active(context)) {
       capture->add(work.accesses, work.launches);
       enqueue(*capture);

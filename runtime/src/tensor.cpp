@@ -10,9 +10,6 @@ namespace kiln {
 namespace detail {
 namespace {
 
-/// Past this, a greater alignment or divisor changes no kernel, and would only cost a recording.
-constexpr i64 widest_access = 16;
-
 TensorSpec describe(DType dtype, const Layout& layout, Address address) {
   const int rank = layout.rank();
   i64 multiples = rank > 0 ? layout.shape().back() : 1;

@@ -8,6 +8,9 @@ namespace kiln::detail {
 
 class Pool;
 
+/// In bytes. Past this, a greater alignment or divisor changes no kernel, and would only cost a recording.
+inline constexpr i64 widest_access = 16;
+
 struct Storage {
   std::shared_ptr<Block> block;  // null if there are no bytes
   i64 bytes = 0;                 // those that were asked for: the block may have more

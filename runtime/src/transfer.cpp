@@ -133,6 +133,7 @@ void Tensor::write_bytes(const void* from) const {
   const detail::Context& context = tensor.client.stream().context;
   if (size() == 0 || context.is_dry_run()) return;
   context.require_own_process();
+  detail::LaunchLog::note_command();
   std::byte* host = tensor.region.memory->host;
   if (!is_contiguous()) {
     transfer(tensor.client.upload_bytes(from, dtype(), shape()), *this);

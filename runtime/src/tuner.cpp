@@ -14,9 +14,6 @@ namespace kiln {
 namespace detail {
 namespace {
 
-/// A program whose shapes never repeat must not grow without bound; a forgotten choice costs one new list.
-constexpr std::size_t max_choices = 1 << 14;
-
 TuningMode default_mode(DeviceKind kind) {
   const std::string name = environment("KILN_TUNE");
   if (name.empty()) return kind == DeviceKind::emulated ? TuningMode::off : TuningMode::background;
@@ -63,6 +60,7 @@ std::shared_ptr<const void> Tuner::choose(const TuningProblem& problem, u64 sour
   if (mode == TuningMode::off || candidates.size() == 1 || context_.is_dry_run()) return candidates.front().config;
   if (const AnyCandidate* chosen = choice->chosen) return chosen->config;
 
+  LaunchLog::note_provisional();
   Decision& decision = decision_for(problem, *choice);
   // Within a capture, the inputs do not hold their values yet.
   if (decision.state != Decision::State::made && Capture::active(context_) == nullptr) {
@@ -77,16 +75,12 @@ std::shared_ptr<const void> Tuner::choose(const TuningProblem& problem, u64 sour
 std::shared_ptr<Tuner::Choice> Tuner::choice_for(const TuningProblem& problem, u64 source_number,
                                                  const CandidateSource& source) {
   const Digest key = exact_key(problem, source_number);
-  std::unique_lock lock(mutex_);
-  if (const auto found = choices_.find(key); found != choices_.end()) return found->second;
-  lock.unlock();
-
+  if (std::shared_ptr<Choice> known = choices_.find(key)) return known;
   auto choice = std::make_shared<Choice>();
   choice->candidates = source.candidates();
   check_problem(problem, choice->candidates);
-  lock.lock();
-  if (choices_.size() >= max_choices) choices_.clear();
-  return choices_.try_emplace(key, std::move(choice)).first->second;
+  choices_.put(key, choice);
+  return choice;
 }
 
 Tuner::Decision& Tuner::decision_for(const TuningProblem& problem, Choice& choice) {

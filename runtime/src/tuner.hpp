@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "kiln/runtime/autotune.hpp"
-#include "once_map.hpp"
+#include "recent_map.hpp"
 
 namespace kiln::detail {
 
@@ -46,8 +46,8 @@ class Tuner {
 
   Context& context_;
   OnceMap<Decision> decisions_;
-  std::mutex mutex_;
-  std::unordered_map<Digest, std::shared_ptr<Choice>, DigestHash> choices_;
+  RecentMap<Choice> choices_;
+  std::mutex mutex_;  // of the observer
   Observer observer_;
 };
 

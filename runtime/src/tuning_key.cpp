@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <set>
 
-#include "tensor_state.hpp"
+#include "layout_key.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -34,7 +33,7 @@ std::string describe(const Tensor& tensor) {
     order.push_back(fmt::format("{}{}", axis, strides[axis] > 0 ? "" : strides[axis] < 0 ? "-" : "*"));
   const bool is_gapped = !axes.empty() && std::abs(strides[axes.back()]) > 1;
   return fmt::format("{}[{}] order {}{} aligned {}", to_string(tensor.dtype()), fmt::join(buckets, ","),
-                     fmt::join(order, ","), is_gapped ? " gapped" : "", power_of_two_in(multiples, 16));
+                     fmt::join(order, ","), is_gapped ? " gapped" : "", power_of_two_in(multiples, widest_access));
 }
 
 /// Calls `note(overlaps)` for each output with each input, and with each output before it.
@@ -57,21 +56,14 @@ std::vector<Tensor> all_tensors(const TuningProblem& problem) {
 }
 
 Digest exact_key(const TuningProblem& problem, u64 source_number) {
-  fmt::basic_memory_buffer<i64, 128> words;
-  for (const u64 word : {source_number, digest(problem.name).low, problem.inputs.size(), problem.facts.size()}) {
-    words.push_back(static_cast<i64>(word));
-  }
-  words.append(problem.facts);
-  const auto add = [&](const Tensor& tensor) {
-    const TensorState& state = tensor.state();
-    words.push_back(static_cast<i64>(state.spec.dtype) << 16 | state.spec.rank << 8 | state.spec.alignment);
-    words.append(state.layout.shape());
-    words.append(state.layout.strides());
-  };
-  std::ranges::for_each(problem.inputs, add);
-  std::ranges::for_each(problem.outputs, add);
-  for_each_pair(problem, [&](bool overlaps) { words.push_back(overlaps ? 1 : 0); });
-  return digest({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(i64)});
+  LayoutKey key;
+  for (const u64 word : {source_number, digest(problem.name).low, problem.inputs.size(), problem.facts.size()})
+    key.add(word);
+  for (const i64 fact : problem.facts) key.add(fact);
+  for (const Tensor& input : problem.inputs) key.add(input.state(), widest_access);
+  for (const Tensor& output : problem.outputs) key.add(output.state(), widest_access);
+  for_each_pair(problem, [&](bool overlaps) { key.add(overlaps ? 1 : 0); });
+  return key.finish();
 }
 
 std::string bucket_key(const TuningProblem& problem, const std::vector<AnyCandidate>& candidates) {

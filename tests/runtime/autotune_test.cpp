@@ -5,6 +5,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "kiln/runtime/disk_cache.hpp"
+#include "kiln/runtime/memoize.hpp"
 #include "runtime/support.hpp"
 
 namespace kiln::test {
@@ -123,6 +124,26 @@ TEST_CASE("work in place is tuned on copies that overlap alike", "[runtime][auto
   CHECK(all.read<i32>() == std::vector{0, 8, 2, 10, 4, 12, 6, 14, 8});
   REQUIRE(bench.reports.size() == 1);
   for (const TuningReport::Trial& trial : bench.reports[0].trials) CHECK(trial.problem.empty());
+}
+
+TEST_CASE("a memoized call follows the tuner", "[runtime][autotune]") {
+  Bench bench(device_or_skip("cpu"), TuningMode::background);
+  const Tensor x = bench.client.upload(std::vector<f32>(120, 1)), sum = bench.client.zeros(DType::f32, {1});
+  const auto used = std::make_shared<Way>();
+  const auto way_of_next_call = [&] {
+    *used = Way::idle;
+    const auto list = [] { return std::vector<Candidate<Way>>{{"slow", Way::slow}, {"quick", Way::quick}}; };
+    memoize({x, sum}, {}, [&] { autotune<run_sum>({"sum", {x}, {sum}}, list, sum, used); });
+    return *used;
+  };
+  way_of_next_call();
+  wait_for_tuning();
+  CHECK(way_of_next_call() == Way::quick);
+  way_of_next_call();
+  CHECK(way_of_next_call() == Way::idle);
+  set_tuning_mode(bench.client, TuningMode::off);
+  CHECK(way_of_next_call() == Way::slow);
+  CHECK(sum.read<f32>()[0] == 5 * 120);
 }
 
 TEST_CASE("background tuning leaves scarce memory to the program", "[runtime][autotune]") {

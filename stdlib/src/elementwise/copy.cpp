@@ -4,7 +4,7 @@
 
 #include "engine.hpp"
 #include "kiln/ir/fail.hpp"
-#include "kiln/runtime/client.hpp"
+#include "kiln/runtime/memoize.hpp"
 
 namespace kiln {
 namespace {
@@ -14,7 +14,7 @@ void assign(const Term& from, const Tensor& to) {
 }
 
 Tensor assigned(const Tensor& from, const Tensor& to) {
-  assign(from, to);
+  memoize({from, to}, {}, [&] { assign(from, to); });
   return to;
 }
 
@@ -31,7 +31,7 @@ void copy_into(const Tensor& from, const Tensor& to) {
     fail(ErrorKind::invalid_argument, "cannot copy a tensor of shape {} into one of shape {}", from.shape(),
          to.shape());
   }
-  assign(from, to);
+  assigned(from, to);
 }
 
 void fill(const Tensor& to, Scalar value) {

@@ -1,6 +1,7 @@
 #include "kiln/stdlib/matmul.hpp"
 
 #include "kiln/ir/fail.hpp"
+#include "kiln/runtime/memoize.hpp"
 #include "normalise.hpp"
 #include "plan.hpp"
 
@@ -17,7 +18,12 @@ Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options) {
 }
 
 void matmul_into(const Tensor& a, const Tensor& b, const Tensor& out, const MatmulOptions& options) {
-  stdlib::for_each_problem(a, b, out, options, stdlib::solve);
+  const auto multiply = [&] { stdlib::for_each_problem(a, b, out, options, stdlib::solve); };
+  // Naming every option makes a new one an error here, until it has its place in the key.
+  const auto& [dtype, alpha, beta, a_scale, b_scale, epilogue, precision] = options;
+  if (a_scale || b_scale || epilogue) return multiply();
+  memoize({a, b, out}, {static_cast<int>(dtype.value_or(out.dtype())), alpha, beta, static_cast<int>(precision)},
+          multiply);
 }
 
 }  // namespace kiln
