@@ -24,7 +24,7 @@ Tensor as_bulk_tensor(const Tensor& x) {
 RoleOutput::Chunks::Chunks(const Blocking& tile, DType dtype)
     : columns(static_cast<int>(power_of_two_in(tile.columns, 128 / size_of(dtype)))),
       count(tile.columns / columns),
-      buffers(count % 2 == 0 ? 2 : 1),
+      buffers(std::min(count, 256 / (columns * size_of(dtype)))),
       swizzle(columns * size_of(dtype) > bulk_unit ? columns * size_of(dtype) : 0) {}
 
 // A bulk store writes whole units, so a row must end on one.
@@ -60,7 +60,8 @@ void RoleOutput::store(const View<>& scratch, const Val<i32>& subgroup, const Co
   for (int chunk = 0; chunk < chunks_.count; ++chunk) {
     const Corner at{corner.batch, corner.row + subgroup * subgroup_rows, corner.column + chunk * chunks_.columns};
     const Val start = (subgroup * chunks_.buffers + chunk % chunks_.buffers) * (subgroup_rows * chunks_.columns);
-    if (map_) tile_store_wait(chunks_.buffers - 1);
+    // A tile starts with the first buffer, whichever the one before it ended with.
+    if (map_) tile_store_wait(chunk == 0 && chunks_.count % chunks_.buffers != 0 ? 0 : chunks_.buffers - 1);
     sync_subgroup();
     for (int lane = 0; lane < lanes_per_chunk; lane += 2) {
       const Val<i32> row = RoleAccumulator::row(member, lane), column = RoleAccumulator::column(member, lane);

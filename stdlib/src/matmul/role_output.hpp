@@ -30,7 +30,7 @@ class RoleOutput {
     Chunks(const Blocking& tile, DType dtype);
 
     int columns, count;
-    int buffers;  // for each subgroup; it divides `count`, so that every tile starts with the first
+    int buffers;  // for each subgroup
     int swizzle;
   };
 
