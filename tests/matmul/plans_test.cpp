@@ -2,6 +2,7 @@
 // size.
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "../../stdlib/src/matmul/normalise.hpp"
 #include "../../stdlib/src/matmul/plan.hpp"
@@ -17,7 +18,7 @@ struct Case {
   Order a, b, out;
 };
 
-/// Runs a seeded sample of the plans that one family proposes.
+/// Runs a seeded sample of the plans that one family proposes, or with KILN_TEST_ALL_PLANS all of them.
 void check_plans(const Client& client, const Case& test, void (*propose)(const stdlib::Problem&, stdlib::Plans&)) {
   const i64 batch = test.sizes[0], m = test.sizes[1], n = test.sizes[2], k = test.sizes[3];
   CAPTURE(to_string(test.input), to_string(test.output), to_string(test.sizes), test.a, test.b, test.out);
@@ -36,7 +37,10 @@ void check_plans(const Client& client, const Case& test, void (*propose)(const s
     propose(problem, plans);
     REQUIRE_FALSE(plans.empty());
     std::shuffle(plans.begin(), plans.end(), random);
-    plans.resize(std::min<std::size_t>(plans.size(), client.target().cores < 16 ? 2 : 5));
+    const std::size_t sample = std::getenv("KILN_TEST_ALL_PLANS") != nullptr ? plans.size()
+                               : client.target().cores < 16                  ? 2
+                                                                             : 5;
+    plans.resize(std::min(plans.size(), sample));
     for (const stdlib::Plan& plan : plans) {
       CAPTURE(plan.describe());
       plan.run(problem, plan.blocking);

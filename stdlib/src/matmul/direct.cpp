@@ -125,7 +125,13 @@ double guess_cycles(const Problem& problem, const Factor& a, const Factor& b, co
   const double groups =
       static_cast<double>(ceil_div(ceil_div(partition.units * blocking.threads, group_threads), target.cores));
   const double ending = blocking.rows * blocking.columns * (shares_k ? 5.0 : 0.5) + 20;
-  const double busy = groups * group_threads / subgroup * (steps * std::max(arithmetic, loads) + ending);
+  // The rows that tall tiles share come from the shared cache, unless a split makes them few enough for the core's own.
+  const bool spills_rows = shares_k && blocking.rows * steps * blocking.depth * size_of(problem.input()) > 256e3;
+  const double step = std::max(arithmetic, loads) * (blocking.rows <= 4         ? 1
+                                                     : shares_k && b.transposed ? 3
+                                                     : spills_rows              ? 2.2
+                                                                                : 1.6);
+  const double busy = groups * group_threads / subgroup * (steps * step + ending);
   const double waiting = std::ceil(groups / 6) * steps * gpu::latency_cycles;
   // Memory is slow to give a subgroup a little of each of many lines, as when threads walk rows of their own.
   const bool walks_rows = !shares_k && (blocking.rows > 1 || problem.k() > 16) && (across < subgroup || !b.transposed);

@@ -36,8 +36,8 @@ class RoleFactor {
   RoleFactor(Launch& launch, const Factor& factor, int planes, int rows, int sharers)
       : transposed_(launch.fixed(factor.transposed)),
         planes_(planes),
-        rows_(rows),
-        loaded_rows_(launch.fixed(sharers == 1 ? loaded_rows(factor, rows) : rows)),
+        rows_(held_rows(transposed_, rows)),
+        loaded_rows_(launch.fixed(sharers == 1 ? loaded_rows(factor, rows) : rows_)),
         depth_(role_row_bytes / size_of(factor.stored.dtype())),
         sharers_(sharers),
         map_(launch.input(Tiles{as_bulk_tensor(factor.distinct()), transposed_ ? depth_ : loaded_rows_ / sharers,
@@ -84,7 +84,7 @@ class RoleKernel {
       : tile_(
             launch.fixed(Blocking{tile.rows, tile.columns, tile.depth, tile.threads, 1, tile.cluster, tile.resident})),
         planes_(launch.fixed(factors.planes)),
-        stages_(role_stages(problem.target(), tile, planes_, problem.out.dtype())),
+        stages_(role_stages(problem.target(), tile, factors.b.transposed, planes_, problem.out.dtype())),
         sums_(problem.accumulator()),
         output_(launch, problem, tile),
         a_(launch, factors.a, planes_, tile.rows, 1),
@@ -227,14 +227,15 @@ class RoleKernel {
 
 int loaded_rows(const Factor& factor, int tile_rows) {
   const i64 rows = factor.stored.shape()[1];
-  return factor.transposed || rows > 32 ? tile_rows : rows > 16 ? 32 : 16;
+  return factor.transposed || rows > 32 ? held_rows(factor.transposed, tile_rows) : rows > 16 ? 32 : 16;
 }
 
-int role_stages(const Target& target, const Blocking& tile, int planes, DType output) {
+int role_stages(const Target& target, const Blocking& tile, bool b_transposed, int planes, DType output) {
   constexpr i64 reserved_by_device = 1024, barriers = 2 * max_stages * 8;
   const i64 share = (target.shared_bytes + reserved_by_device) / tile.resident - reserved_by_device;
   const i64 room = share - barriers - RoleOutput::scratch_bytes(tile, output);
-  return static_cast<int>(std::min<i64>(room / (planes * (tile.rows + tile.columns) * role_row_bytes), max_stages));
+  return static_cast<int>(std::min<i64>(
+      room / (planes * (tile.rows + held_rows(b_transposed, tile.columns)) * role_row_bytes), max_stages));
 }
 
 void launch_roles(const Problem& problem, const RoleFactors& factors, const Blocking& tile,

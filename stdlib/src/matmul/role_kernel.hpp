@@ -20,12 +20,17 @@ struct RoleFactors {
 /// bits.
 constexpr bool adds_outside_unit(DType input, int planes) { return planes > 1 || is_fp8(input); }
 
+/// The rows that a tile takes in the ring: a transposed one is made of whole square boxes.
+constexpr int held_rows(bool transposed, int tile_rows) {
+  return transposed ? static_cast<int>(round_up(tile_rows, role_row_bytes / 2)) : tile_rows;
+}
+
 /// The rows of a tile that are worth loading: a bulk copy is no quicker at the zeros outside a tensor than at its data.
 /// What the other rows hold reaches only results that are outside the output.
 int loaded_rows(const Factor& factor, int tile_rows);
 
 /// How many stages the ring has room for.
-int role_stages(const Target& target, const Blocking& tile, int planes, DType output);
+int role_stages(const Target& target, const Blocking& tile, bool b_transposed, int planes, DType output);
 
 void launch_roles(const Problem& problem, const RoleFactors& factors, const Blocking& tile, const Partition& partition);
 

@@ -107,7 +107,7 @@ void propose_roles(const Problem& problem, Plans& plans) {
   struct Shape {
     int rows, columns, cluster, resident;
   };
-  constexpr std::array<Shape, 13> shapes{{{64, 32, 1, 1},
+  constexpr std::array<Shape, 15> shapes{{{64, 32, 1, 1},
                                           {64, 64, 1, 1},
                                           {64, 64, 1, 3},
                                           {64, 128, 1, 1},
@@ -118,11 +118,14 @@ void propose_roles(const Problem& problem, Plans& plans) {
                                           {128, 128, 2, 1},
                                           {128, 192, 1, 1},
                                           {128, 192, 2, 1},
+                                          {128, 224, 1, 1},
+                                          {128, 224, 2, 1},
                                           {128, 256, 1, 1},
                                           {128, 256, 2, 1}}};
   for (const auto& [rows, columns, cluster, resident] : shapes) {
     const bool has_registers = columns <= (adds_outside_unit(problem.input(), planes) ? 192 : 256);
-    const bool has_whole_boxes = !stays_transposed(b) || columns % (depth * cluster) == 0;
+    const int held_columns = held_rows(stays_transposed(b), columns);
+    const bool has_whole_boxes = !stays_transposed(b) || (columns >= depth && held_columns % (depth * cluster) == 0);
     const bool is_mostly_used =
         (rows == 64 || problem.m() > rows * cluster / 2) && (columns <= 64 || problem.n() > columns / 2);
     if (!has_registers || !has_whole_boxes || !is_mostly_used || (cluster > 1 && !target.has(Feature::clusters)))
@@ -133,7 +136,9 @@ void propose_roles(const Problem& problem, Plans& plans) {
     if (resident > 1 && whole.units <= target.cores) continue;
     for (const int splits : split_counts(whole.units, target.cores / cluster, whole.steps, 4)) {
       tile.splits = splits;
-      if (role_stages(target, tile, planes, splits > 1 ? problem.accumulator() : problem.out.dtype()) < 2) continue;
+      if (role_stages(target, tile, stays_transposed(b), planes,
+                      splits > 1 ? problem.accumulator() : problem.out.dtype()) < 2)
+        continue;
       plans.push_back({"roles", run_roles, tile, preparation + guess_cycles(problem, a, b, tile, stores_in_bulk)});
     }
   }

@@ -174,7 +174,7 @@ void propose_staged(const Problem& problem, Plans& plans) {
     // Subgroups this narrow are a CPU's SIMD lanes, which have registers for one fragment each.
     if (subgroup < 16) return propose({32, 32, depth / 2, 4 * subgroup}, Arithmetic::matrix_unit);
     for (const auto& [rows, columns, subgroups] :
-         {std::tuple{32, 64, 4}, {64, 64, 4}, {128, 128, 4}, {128, 128, 8}, {128, 256, 8}}) {
+         {std::tuple{32, 64, 4}, {64, 64, 4}, {128, 64, 4}, {128, 128, 4}, {128, 128, 8}, {128, 256, 8}}) {
       if (rows == 128 && element < 8 && target.has(Feature::role_mma)) continue;  // large tiles are the role kernel's
       propose({rows, columns, depth, subgroups * subgroup}, Arithmetic::matrix_unit);
       if (rows == 128) propose({rows, columns, 2 * depth, subgroups * subgroup}, Arithmetic::matrix_unit);
