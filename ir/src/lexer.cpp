@@ -34,7 +34,8 @@ Token Lexer::scan() {
     while (position_ < text_.size() && text_[position_] != '"' && text_[position_] != '\n') {
       position_ += text_[position_] == '\\' ? 2 : 1;
     }
-    if (position_ >= text_.size() || text_[position_++] != '"') refuse(token, "this string has no closing quote");
+    if (position_ >= text_.size() || text_[position_] != '"') refuse(token, "this string has no closing quote");
+    ++position_;
   } else if (std::string_view("={},<>").find(first) != std::string_view::npos) {
     token.kind = Token::Kind::punctuation;
   } else {

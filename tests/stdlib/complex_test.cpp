@@ -72,14 +72,15 @@ TEST_CASE("complex products conjugate, scale and broadcast", "[complex][matmul]"
         {.alpha = {2, -1}, .beta = {1, 3}, .conjugate_a = true, .conjugate_b = true}}) {
     const ComplexTensor out = ComplexTensor::upload(client, before, {batch, m, n});
     matmul_into(left, right, out, options);
-    CHECK(out.read<float>() == generate(batch * m * n, [&](int i) {
-            Number sum;
-            for (int depth = 0; depth < k; ++depth) {
-              const Number x = a[i / n % m * k + depth], y = b[(i / (m * n) * k + depth) * n + i % n];
-              sum += (options.conjugate_a ? std::conj(x) : x) * (options.conjugate_b ? std::conj(y) : y);
-            }
-            return Number(options.alpha) * sum + Number(options.beta) * before[i];
-          }));
+    const Numbers expected = generate(batch * m * n, [&](int i) {
+      Number sum;
+      for (int depth = 0; depth < k; ++depth) {
+        const Number x = a[i / n % m * k + depth], y = b[(i / (m * n) * k + depth) * n + i % n];
+        sum += (options.conjugate_a ? std::conj(x) : x) * (options.conjugate_b ? std::conj(y) : y);
+      }
+      return Number(options.alpha) * sum + Number(options.beta) * before[i];
+    });
+    CHECK(out.read<float>() == expected);
   }
   CHECK(matmul(left, right).shape() == Shape{batch, m, n});
   require_error(ErrorKind::invalid_argument, {"[9, 21]", "21 and 9"}, [&] { matmul(left, left); });

@@ -100,7 +100,7 @@ class CudaDevice final : public Device {
     memory->bytes = bytes;
     if (bytes == 0) return memory;
     int owner = -1;
-    CUmemorytype type{};
+    CUmemorytype type = CU_MEMORYTYPE_HOST;
     if (driver().pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, memory->address) != CUDA_SUCCESS) {
       fail(ErrorKind::invalid_argument, "{} is not memory that CUDA knows; upload host data", pointer);
     }

@@ -67,20 +67,21 @@ inline void check(CUresult result, std::string_view doing) {
 /// would after a call of the CUDA runtime.
 class ContextGuard {
  public:
-  explicit ContextGuard(CUcontext context) {
+  explicit ContextGuard(CUcontext context) : set_(driver().context_set) {
     driver().context_get(&before_);
     if (before_ == context) {
       before_ = nullptr;
     } else {
-      driver().context_set(context);
+      set_(context);
     }
   }
   ContextGuard(const ContextGuard&) = delete;
   ~ContextGuard() {
-    if (before_ != nullptr) driver().context_set(before_);
+    if (before_ != nullptr) set_(before_);
   }
 
  private:
+  decltype(Driver::context_set) set_;
   CUcontext before_ = nullptr;
 };
 

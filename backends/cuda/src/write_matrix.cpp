@@ -77,6 +77,7 @@ void write_matrix_mma(Writer& w, Value value, const ir::Instruction& mma) {
   for (int column = 0; column < n_blocks; ++column) {
     for (int row = 0; row < m_blocks; row += side) {
       std::vector<Typed> inputs;
+      inputs.reserve(side * side + side);
       for (int i = 0; i < side * side; ++i) inputs.push_back(a[i / side * m_blocks + row + i % side]);
       for (int i = 0; i < side; ++i) inputs.push_back(b[i * n_blocks + column]);
       w.ordered_ptx(text, inputs, std::span(sums).subspan(2 * (column * m_blocks + row), 2 * side));

@@ -51,8 +51,8 @@ class TargetChecker {
       refuse("{} needs a group of whole subgroups of {} threads, not one of {}", op.name, target_.subgroup_size,
              function_.group_size());
     }
-    if (instruction.op == Op::local &&
-        (local_bytes_ += instruction.attribute(Attribute::count) * type.bytes()) > target_.local_bytes) {
+    if (instruction.op == Op::local) local_bytes_ += instruction.attribute(Attribute::count) * type.bytes();
+    if (local_bytes_ > target_.local_bytes) {
       refuse("{} bytes of local memory are past the limit of {}", local_bytes_, target_.local_bytes);
     }
     if (instruction.op == Op::role) check_role(instruction);

@@ -128,9 +128,8 @@ void for_each_stack(Problem problem, const std::function<void(const Problem&)>& 
 
   // Many small launches cost more than making the batch regular.
   constexpr i64 few_launches = 8, worthwhile_work = 1 << 27;
-  const double work =
-      static_cast<double>(stack * (problem.out.size() / first.size())) * static_cast<double>(problem.a.shape().back());
-  if (first.size() / stack > few_launches && work < worthwhile_work) {
+  const i64 launches = first.size() / stack, outputs = problem.out.size() / launches;
+  if (launches > few_launches && problem.a.shape().back() < worthwhile_work / outputs) {
     const Tensor out = problem.out;
     for_each_operand(problem, [](Tensor& x) { x = x.is_contiguous() ? x : into_contiguous(x); });
     for_each_stack(problem, solve);
