@@ -81,6 +81,7 @@ TEST_CASE("the packed kernel is right under any blocking", "[matmul][plans]") {
   const Client client = each_gpu();
   for (const Case& test : std::initializer_list<Case>{
            {DType::f32, DType::f32, {1030, 4, 4, 4}, row_major, row_major, row_major},
+           {DType::f16, DType::f16, {1024, 25, 26, 3}, row_major, column_major, row_major},
            {DType::f16, DType::f16, {1027, 3, 5, 7}, column_major, column_major, row_major},
            {DType::bf16, DType::f32, {1025, 6, 8, 16}, row_major, row_major, column_major},
        }) {

@@ -162,8 +162,9 @@ void propose_packed(const Problem& problem, Plans& plans) {
       target.max_group_size < group_threads)
     return;
 
-  for (const int rows : {1, 2, 4}) {
-    const Blocking tile{rows, static_cast<int>(std::min<i64>(problem.n(), 4)), 4};
+  for (const auto& [rows, columns] : {std::pair{1, 4}, {2, 4}, {4, 4}, {8, 4}, {8, 8}}) {
+    if (rows == 8 && (std::min(problem.m(), problem.n()) < 24 || size_of(problem.input()) == 8)) continue;
+    const Blocking tile{rows, static_cast<int>(std::min<i64>(problem.n(), columns)), 4};
     const int per_matrix = tiles_per_matrix(problem, tile),
               matrices = run_length(packings(problem), per_matrix, target);
     if (rows >= 2 * problem.m() || matrices == 0) continue;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "planes.hpp"
 #include "role_output.hpp"
-#include "split_f32.hpp"
 
 namespace kiln::stdlib {
 namespace {
@@ -19,17 +19,25 @@ bool needs_repacking(const Factor& factor) {
   return factor.transposed != stays_transposed(factor) || !Tiles::can_take(as_bulk_tensor(factor.distinct()));
 }
 
+RoleFactors repacked_for_bulk_copies(const Factor& a, const Factor& b) {
+  const auto is_small_and_misaligned = [](const Factor& factor) {
+    return needs_repacking(factor) && factor.stored.strides()[2] == 1 && size_of(factor.stored.dtype()) == 2 &&
+           factor.stored.size() < 1 << 23;
+  };
+  if (is_small_and_misaligned(a) && is_small_and_misaligned(b)) return align_together(a, b);
+  const auto prepared = [](const Factor& factor) {
+    return needs_repacking(factor) ? factor.repacked(stays_transposed(factor)) : factor;
+  };
+  return {prepared(a), prepared(b)};
+}
+
 void run_roles(const Problem& problem, const Blocking& tile) {
   const Partition partition(problem, tile);
   const auto multiply = [&](const Problem& whole, const RoleFactors& factors) {
     with_splits(whole, partition.splits, [&](const Problem& part) { launch_roles(part, factors, tile, partition); });
   };
-  if (problem.input() != DType::f32) {
-    const auto prepared = [](const Factor& factor) {
-      return needs_repacking(factor) ? factor.repacked(stays_transposed(factor)) : factor;
-    };
-    return multiply(problem, {prepared(problem.left()), prepared(problem.right())});
-  }
+  if (problem.input() != DType::f32)
+    return multiply(problem, repacked_for_bulk_copies(problem.left(), problem.right()));
 
   // Only the device learns whether the data can be split, so both ways are launched, and one of them does nothing.
   Problem gated = problem;
