@@ -153,7 +153,7 @@ TEST_CASE("kiln run names what is wrong with an argument", "[inspector]") {
 }
 
 TEST_CASE("kiln tune fills a cache that can be listed, moved and pruned", "[inspector]") {
-  const Client client = device_or_skip("cpu");
+  const Client client = device_or_skip("interpreter");
   const Words first{"KILN_CACHE_DIR=" + temporary_folder().string()};
   const Words second{"KILN_CACHE_DIR=" + temporary_folder().string()};
   const auto json_of = [](Words words, const Words& settings) {
@@ -161,10 +161,10 @@ TEST_CASE("kiln tune fills a cache that can be listed, moved and pruned", "[insp
     return nlohmann::json::parse(output_of(words, settings));
   };
   const nlohmann::json tuned =
-      json_of({"tune", "matmul", "f32:200x300", "f32:300x100", "--device", client.name()}, first);
+      json_of({"tune", "matmul", "f16:128x512", "f16:512x128", "--device", client.name()}, first);
   const nlohmann::json entries = json_of({"cache", "list"}, first)["entries"];
   const auto is_result = [](const nlohmann::json& entry) { return entry["kind"] == "tuning"; };
-  REQUIRE_FALSE(entries.empty());
+  CHECK(tuned["problems"].at(0)["candidates"].size() > 1);
   CHECK(std::ranges::count_if(entries, is_result) == std::ssize(tuned["problems"]));
 
   const std::string bundle = temporary_folder() / "kernels.kiln";
