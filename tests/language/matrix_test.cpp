@@ -157,6 +157,15 @@ void copy_fragment(In<f32> from, Out<f32> to, Val<i64> from_row, Val<i64> to_col
   Fragment::load(accumulator, from, {1, from_row, 0}, 16, 16).store(to, {0, to_column});
 }
 
+void fibonacci(Out<i32> out, Val<i64> steps) {
+  Fragment older = Fragment::filled(0, 16, 1), newer = Fragment::filled(1, 16, 1);
+  for ([[maybe_unused]] Val step : range(steps)) {
+    older = older + newer;
+    std::swap(older, newer);
+  }
+  older.store(out, {0, 0});
+}
+
 }  // namespace
 
 TEST_CASE("fragments multiply, by rows and by columns, with ragged edges", "[matrix]") {
@@ -198,6 +207,13 @@ TEST_CASE("fragments take any strides, and one that reaches outside is reported"
   client.launch<copy_fragment>(subgroups(client, 1), from, to, -1, 1);
   require_error(ErrorKind::out_of_bounds, {"-1"}, [&] { client.synchronize(); });
   CHECK(read_numbers(to) == std::vector<double>(16 * 17));
+}
+
+TEST_CASE("fragments are variables, which a loop on the device can swap", "[matrix]") {
+  const Client client = each_device();
+  const Tensor out = client.empty(DType::i32, {16, 1});
+  client.launch<fibonacci>(subgroups(client, 1), out, 10);
+  CHECK(out.read<i32>() == std::vector(16, 55));
 }
 
 TEST_CASE("an unchecked product from shared memory is left to the matrix unit", "[matrix]") {

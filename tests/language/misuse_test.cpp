@@ -136,7 +136,9 @@ TEST_CASE("misuse that C++ can see does not compile", "[misuse]") {
       {"while_loop(i < 4, [] {});", "pass a function"},
       {"Val<f32> converted = i;", "write `cast<T>(v)`"},
       {"Val j = i; j = i;", "a Val is immutable"},
-      {"auto element = y[0]; element = 1;", "Element<float>"},
+      {"auto element = y[0]; element = 1;", "a named element is only the value"},
+      {"Client().launch([](const int*) {}, Grid(1, 1), nullptr);", "cannot take a pointer"},
+      {"Client().launch([](In<f32>) {}, Grid(1, 1), 1.0f);", "takes a Tensor from the host"},
       {"Client().launch([](Val<f32>) {}, Grid(1, 1));", "one argument for each parameter"},
   };
   // clang-format on

@@ -18,9 +18,9 @@ namespace kiln {
 using ir::MatrixUse;
 class Tiling;
 
-/// Behaves like a `Var`: it can be assigned to, and a copy is a new fragment.
+/// Behaves like a `Var`: it can be assigned to, and a copy or a move is a new fragment.
 ///
-/// Its sides are multiples of 16, except that an operand's depth k is a multiple of 32 for 8-bit types and of 4 for
+/// Its sides are multiples of 16, except that an operand's depth k is a multiple of 32 for 8-bit types and of 8 for
 /// f64. An accumulator may also be a single column, which stretches to fit the other side of an element-wise op.
 class Fragment {
  public:
@@ -38,7 +38,6 @@ class Fragment {
   void store_checked(const AnyView& to, const Index& corner) const { write(to, corner, detail::Outside::ignore); }
 
   Fragment(const Fragment& other, Site site = Site::here());
-  Fragment(Fragment&&) = default;
   Fragment& operator=(const Fragment& other);
 
   MatrixUse use() const { return use_; }

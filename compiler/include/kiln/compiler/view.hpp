@@ -53,6 +53,7 @@ class Element : public Val<T> {
   // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
   void operator=(const Operand& value) && { detail::store(place_, value); }
   void operator=(const Element& other) && { detail::store(place_, {other, place_.site}); }
+  void operator=(const Operand&) & = delete;  // a named element is only the value that was read: write `x[i] = v`
   // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
 
   const detail::Place& place() const { return place_; }

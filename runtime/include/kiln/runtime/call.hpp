@@ -79,7 +79,10 @@ class TypedCall final : public Call {
 
  public:
   TypedCall(const F& function, const Identity& identity, const Hosts&... hosts)
-      : function_(function), identity_(identity), hosts_(hosts...) {}
+      : function_(function), identity_(identity), hosts_(hosts...) {
+    // Instantiated from here, and not by a virtual function, a bad parameter's error names the line of the launch.
+    static_cast<void>([this](Binder& binder) { bind_each(binder, std::index_sequence_for<Hosts...>{}); });
+  }
 
   std::string name() const override { return kernel_name(identity_.spelling); }
 
