@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "../support/shuffles.hpp"
+#include "../support/registers.hpp"
 #include "tile_grid.hpp"
 
 namespace kiln::stdlib {
@@ -13,76 +13,157 @@ namespace {
 constexpr int most_axes = 10, most_block_rows = 16, most_interleaved = 8;
 constexpr i64 least_tiles_in_group = 4, groups_for_a_core = 4;
 
+TileModel model_of(const Job& job, int staged) {
+  const double line = job.target.cache_line_bytes;
+  const i64 volume = power_of_two_below(std::clamp<i64>(job.target.cache_bytes[0], 4 << 10, 64 << 10)) / job.element_bytes(staged);
+  return {.volume = volume,
+          .capacity = volume,
+          .axes = most_axes,
+          .input_lanes = 1,
+          .output_lanes = 1,
+          .granule = job.stride(0, 0) == 1 ? job.target.cache_line_bytes / job.element_bytes(0) : 1,
+          .tile_cost = 8 * line,
+          .input_run_cost = 4 * line,
+          .output_run_cost = 4 * line,
+          .shared_granule_cost = 8 * line,
+          .split_vector_cost = 0};
+}
+
 /// What is moved at once: `rows` places along the output's fastest axis, by `columns` along the input's.
 struct Block {
+  enum class Kind : int {
+    transposed,
+    packed_rows,     // transposed, and the rows follow one another in the input, so one read takes several
+    packed_columns,  // or so do the columns in the buffer
+    straight,        // the input's fastest axis is the output's, and the rows lie along the next
+  };
+
+  Kind kind;
   int rows, columns;
-  int packed_rows = false;     // the rows follow one another in the input, so one read takes several
-  int packed_columns = false;  // and so for the columns in the buffer
 };
 
-int power_of_two_below(i64 count, int limit) { return static_cast<int>(std::bit_floor(std::min<u64>(count, limit))); }
+int side_for(i64 count, int limit) { return static_cast<int>(power_of_two_below(std::min<i64>(count, limit))); }
 
-Block choose_block(const Tiling& tiling, const Staging& staging, int across, int lanes) {
+Block choose_block(const Tiling& tiling, const std::vector<i64>& strides, int across, int lanes) {
   const i64 rows = tiling.extent(0), columns = tiling.extent(across);
-  if (across == 0) return {1, power_of_two_below(columns, lanes), false, true};
+  if (across == 0) {
+    const bool is_short = columns <= most_interleaved;
+    return {Block::Kind::straight, is_short && tiling.extent(1) >= most_interleaved ? most_interleaved : 1,
+            is_short ? static_cast<int>(columns) : side_for(columns, lanes)};
+  }
   const auto stride = [&](int axis) { return tiling.job.stride(tiling.staged, axis); };
   if (columns <= std::min(most_interleaved, lanes) && rows >= lanes && stride(across) == 1 && stride(0) == columns) {
-    return {lanes, static_cast<int>(columns), true, false};
+    return {Block::Kind::packed_rows, lanes, static_cast<int>(columns)};
   }
-  if (rows <= std::min(most_interleaved, lanes) && columns >= lanes && staging.stride(across) == rows) {
-    return {static_cast<int>(rows), lanes, false, true};
+  if (rows <= std::min(most_interleaved, lanes) && columns >= lanes && strides[across] == rows) {
+    return {Block::Kind::packed_columns, static_cast<int>(rows), lanes};
   }
-  return {power_of_two_below(rows, std::min(lanes, most_block_rows)), power_of_two_below(columns, lanes)};
+  return {Block::Kind::transposed, side_for(rows, std::min(lanes, most_block_rows)), side_for(columns, lanes)};
 }
 
-/// The lanes of `vectors`, in order, as vectors of another width. One width divides the other.
-std::vector<Val<>> regroup(const std::vector<Val<>>& vectors, int lanes) {
-  const int width = vectors[0].lanes();
-  return generate(static_cast<int>(vectors.size()) * width / lanes, [&](int i) {
-    if (lanes <= width) return lane_range(vectors[i * lanes / width], i * lanes % width, lanes);
-    return concat(generate(lanes / width, [&](int part) { return vectors[i * (lanes / width) + part]; }));
-  });
-}
+/// The offsets that a map gives, which are the same for every tile, worked out once by each thread.
+class OffsetTable {
+ public:
+  OffsetTable(const AxisMap& map, const Val<>& count, i64 capacity)
+      : arrays_(map.arrays()), table_(count.dtype(), capacity * arrays_) {
+    for (Val i : range(count)) unchecked([&] { table_.write(i * arrays_, concat(map(i))); });
+  }
+
+  Offsets operator[](const Val<>& i) const {
+    return unchecked([&] { return generate(arrays_, [&](int array) { return table_.read(i * arrays_ + array); }); });
+  }
+
+ private:
+  int arrays_;
+  Shared<> table_;
+};
+
+/// The cache lines of a tile's input, in the order of memory. No hardware prefetcher follows so many short runs.
+struct InputLines {
+  InputLines(Launch& launch, const Tiling& tiling, i64 capacity)
+      : capacity(capacity),
+        step(tiling.job.stride(tiling.staged, tiling.input_run().axes[0])),
+        line(std::max(tiling.job.target.cache_line_bytes / tiling.job.element_bytes(tiling.staged), 1)),
+        in_run(tiling.vectors(tiling.staged, tiling.input_run(), line) * std::clamp<i64>(std::abs(step), 1, line)),
+        count(launch.number(tiling.job.index(), std::min(capacity, tiling.volume() / tiling.input_run().length * in_run))),
+        map(launch, {tiling.job.index(), most_axes, 1}, axes(tiling),
+            [&](int axis) { return axis == along_run ? in_run : tiling.extent(axis); },
+            [&](int, int axis) { return axis != along_run ? tiling.job.stride(tiling.staged, axis) : step < 0 ? -line : line; }) {}
+
+  static constexpr int along_run = -1;
+  static std::vector<int> axes(const Tiling& tiling) {
+    std::vector<int> all = tiling.input_rows();
+    all.insert(all.begin(), along_run);
+    return all;
+  }
+
+  i64 capacity, step, line, in_run;
+  Number count;
+  AxisMap map;
+};
+
+/// Prefetches a few lines at a time, amid other work, so that reading memory never stops.
+class Prefetcher {
+ public:
+  Prefetcher(const InputLines& lines, const View<>& memory)
+      : memory_(memory), count_(lines.count), table_(lines.map, count_, lines.capacity), origin_(count_), next_(count_) {}
+
+  void start(const Val<>& origin) {
+    origin_ = origin;
+    next_ = 0;
+  }
+  void advance(int lines) {
+    when(next_ + lines <= count_, [&] {
+      for (int i = 0; i < lines; ++i) memory_.prefetch(origin_ + table_[next_ + i][0], /*level=*/2);
+      next_ += lines;
+    });
+  }
+  void finish() {
+    while_loop([&] { return next_ < count_; }, [&] { advance(1); });
+  }
+
+ private:
+  View<> memory_;
+  Val<> count_;
+  OffsetTable table_;
+  Var<> origin_, next_;
+};
 
 /// Fills a staged tile. It is a stack of planes, each spanned by the input's fastest axis and the output's.
 class Gather {
  public:
-  Gather(Launch& launch, const Tiling& tiling, const Staging& staging, int lanes)
+  Gather(Launch& launch, const Tiling& tiling, const std::vector<i64>& strides, int lanes)
       : across_(tiling.input_run().axes[0]),
         down_(across_ == 0 ? 1 : 0),
-        block_(launch.fixed(choose_block(tiling, staging, across_, lanes))),
+        block_(launch.fixed(choose_block(tiling, strides, across_, lanes))),
         access_(launch.fixed(access_for(tiling.job.target, tiling.job.stride(tiling.staged, across_), false))),
-        rows_(side(launch, tiling, staging, down_)),
-        columns_(side(launch, tiling, staging, across_)),
+        rows_(side(launch, tiling, strides, down_)),
+        columns_(side(launch, tiling, strides, across_)),
         planes_(launch.number(tiling.job.index(), tiling.volume() / tiling.extent(down_) / tiling.extent(across_))),
         plane_map_(
             launch, {tiling.job.index(), most_axes - 2, 2}, other_axes(tiling),
             [&](int axis) { return tiling.extent(axis); },
             [&](int array, int axis) {
-              return array == 0 ? tiling.job.stride(tiling.staged, axis) : staging.stride(axis);
+              return array == 0 ? tiling.job.stride(tiling.staged, axis) : strides[axis];
             }) {}
 
-  /// Where each plane lies in the input and in the buffer: the same for every tile.
-  View<> list_planes(i64 volume) const {
-    const Val<> planes = planes_, zero = constant(0, planes.dtype());
-    const Shared<> table(planes.dtype(), volume);
-    for (Val plane : range(planes)) unchecked([&] { table.write(2 * plane, concat(plane_map_(plane, {zero, zero}))); });
-    return table;
-  }
+  /// Where each plane lies in the input and in the buffer.
+  OffsetTable list_planes(i64 volume) const { return {plane_map_, planes_, volume / 2}; }
+  int block_size() const { return block_.rows * block_.columns; }
 
-  /// `ahead` is the way from this tile to the next.
-  void operator()(const View<>& memory, const Val<>& origin, const Val<>& ahead, const View<>& planes,
-                  const View<>& buffer) const {
+  void operator()(const View<>& memory, const Val<>& origin, const OffsetTable& planes, const View<>& buffer,
+                  const std::function<void()>& after_block) const {
     // The last block along a side is moved back to fit.
     unchecked([&] {
       for (Val plane : range(planes_)) {
-        const Val from = origin + planes[2 * plane], to = planes.read(2 * plane + 1);
+        const Offsets offsets = planes[plane];
+        const Val from = origin + offsets[0], to = offsets[1];
         for (Val next_row : range(0, rows_.extent, block_.rows)) {
           const Val row = min(next_row, rows_.extent - block_.rows);
           for (Val next_column : range(0, columns_.extent, block_.columns)) {
             const Val column = min(next_column, columns_.extent - block_.columns);
-            move_block(memory, from + row * rows_.input_stride + column * columns_.input_stride, ahead, buffer,
-                       to + row * rows_.buffer_stride + column * columns_.buffer_stride);
+            move_block(memory, from + row * rows_.input_stride + column * columns_.input_stride, buffer, to + row * rows_.buffer_stride + column * columns_.buffer_stride);
+            after_block();
           }
         }
       }
@@ -94,10 +175,10 @@ class Gather {
     Number extent, input_stride, buffer_stride;
   };
 
-  static Side side(Launch& launch, const Tiling& tiling, const Staging& staging, int axis) {
+  static Side side(Launch& launch, const Tiling& tiling, const std::vector<i64>& strides, int axis) {
     const DType index = tiling.job.index();
     return {launch.number(index, tiling.extent(axis)), launch.number(index, tiling.job.stride(tiling.staged, axis)),
-            launch.number(index, staging.stride(axis))};
+            launch.number(index, strides[axis])};
   }
 
   std::vector<int> other_axes(const Tiling& tiling) const {
@@ -108,20 +189,23 @@ class Gather {
     return axes;
   }
 
-  void move_block(const View<>& memory, const Val<>& from, const Val<>& ahead, const View<>& buffer,
+  void move_block(const View<>& memory, const Val<>& from, const View<>& buffer,
                   const Val<>& to) const {
-    const auto [rows, columns, packed_rows, packed_columns] = block_;
-    const int width = std::max(rows, columns);
-    const int read_lanes = packed_rows ? width : columns, write_lanes = packed_columns ? width : rows;
+    const int rows = block_.rows, columns = block_.columns;
     const Source source(memory, access_, columns_.input_stride);
-    const auto reads = generate(rows * columns / read_lanes, [&](int i) {
-      const Val offset = packed_rows ? from + i * width : from + rows_.input_stride * i;
-      if ((2) > 0) memory.prefetch(offset + ahead, (2));
-      return source.read(true, offset, read_lanes);
-    });
-    const auto writes = regroup(transpose(regroup(reads, width), rows, columns), write_lanes);
-    for (int i = 0; i < std::ssize(writes); ++i) {
-      buffer.write(packed_columns ? to + i * width : to + columns_.buffer_stride * i, writes[i]);
+    const auto read = [&](int count, int lanes, const Val<>& stride) {
+      return generate(count, [&](int i) { return source.read(true, from + stride * i, lanes, Reach::exact); });
+    };
+    const auto write = [&](const std::vector<Val<>>& vectors, const Val<>& stride) {
+      for (int i = 0; i < std::ssize(vectors); ++i) buffer.write(to + stride * i, vectors[i]);
+    };
+    const auto read_rows = [&] { return read(rows, columns, rows_.input_stride); };
+    switch (block_.kind) {
+      case Block::Kind::transposed: return write(transpose(read_rows()), columns_.buffer_stride);
+      case Block::Kind::packed_rows:
+        return write(transpose_packed(read(columns, rows, constant(rows, from.dtype())), rows, columns), columns_.buffer_stride);
+      case Block::Kind::packed_columns: return write(transpose_packed(read_rows(), rows, columns), constant(columns, from.dtype()));
+      case Block::Kind::straight: return write(read_rows(), rows_.buffer_stride);
     }
   }
 
@@ -139,36 +223,42 @@ void run_cache_tiles(const Job& job, int staged) {
   const Target& target = job.target;
   const DType index = job.index(), dtype = job.memory(staged).dtype();
   const int lanes = std::max(target.vector_bytes / size_of(dtype), 1), line = target.cache_line_bytes / size_of(dtype);
-  const i64 volume = static_cast<i64>((target.cache_bytes[1] > 0 ? target.cache_bytes[1] / 16384 : 16)) * 1024 /
-                     size_of(dtype),
-            capacity = 2 * volume;
-  const int granule = job.stride(0, 0) == 1 ? target.cache_line_bytes / job.element_bytes(0) : 1;
-  const Tiling tiling(job, staged, {volume, most_axes, 1, granule, (1)});
+  const TileModel model = model_of(job, staged);
+  const Tiling tiling(job, staged, model);
+  const i64 volume = model.volume;
 
   // Rows that are an odd number of lines apart fall in different sets of the cache.
   const i64 length = tiling.output_run().length, rows = tiling.volume() / length;
-  const Staging staging(tiling, length < 2 * line ? length : round_up(length, line) | line);
+  const std::vector<i64> strides = staged_strides(tiling, length < 2 * line ? length : round_up(length, line) | line, 1);
 
   Launch launch("elementwise_tiles");
-  launch.fixed(volume);
-  launch.fixed(int((2)));
+  
   Pass pass(launch, job, job.lanes(job.target.vector_bytes));
-  const TileGrid grid(launch, tiling, staging, {index, most_axes - 1, job.operands()});
-  const Gather gather(launch, tiling, staging, lanes);
+  const TileGrid grid(launch, tiling, strides, {index, most_axes - 1, job.operands()});
+  const Gather gather(launch, tiling, strides, lanes);
 
-  const i64 groups = std::min<i64>(ceil_div(grid.tiles(), least_tiles_in_group), groups_for_a_core * target.cores);
-  const Number share = launch.number(index, ceil_div(grid.tiles(), groups));
-  const Number tiles = launch.number(index, grid.tiles()), row_count = launch.number(index, rows);
+  const InputLines lines(launch, tiling, 2 * volume / line);
+
+  const i64 groups = std::min<i64>(ceil_div(tiling.tiles(), least_tiles_in_group), groups_for_a_core * target.cores);
+  const Number share = launch.number(index, ceil_div(tiling.tiles(), groups));
+  const Number tiles = launch.number(index, tiling.tiles()), row_count = launch.number(index, rows);
   launch.run(job.client, Grid(groups, 1), [&] {
-    const Shared<> buffer(dtype, capacity, target.cache_line_bytes);
-    const View<> planes = gather.list_planes(volume);
+    const Shared<> buffer(dtype, 2 * volume, target.cache_line_bytes);
+    const OffsetTable planes = gather.list_planes(volume), output_rows(grid.row_map(), row_count, volume / 2);
+    const View<> input = pass.memory(staged);
+    Prefetcher prefetcher(lines, input);
+    // Half of the next tile is fetched while this one is gathered, and the rest while it is written.
+    const auto after_block = [&] {  prefetcher.advance(ceil_div(gather.block_size(), 2 * line)); };
+    const auto after_vector = [&](const Val<>& /*start*/) { prefetcher.advance(ceil_div(pass.lanes(), line)); };
     pass.stage(staged, buffer, Access::shifted);
+
     const Val first = cast(group_id(), index) * share;
     for (Val number : range(first, min(first + share, tiles))) {
       const Tile tile = grid.locate(number);
-      const Val ahead = grid.locate(number + 1).origin[staged] - tile.origin[staged];
-      gather(pass.memory(staged), tile.origin[staged], ahead, planes, buffer);
-      for (Val row : range(tile.first_row, row_count)) pass.run_span(grid.row(tile, row));
+      prefetcher.start(grid.locate(number + 1).origin[staged]);
+      gather(input, tile.origin[staged], planes, buffer, after_block);
+      for (Val row : range(tile.first_row, row_count)) pass.run_span(grid.span(tile, output_rows[row]), after_vector);
+      prefetcher.finish();
     }
   });
 }

@@ -29,15 +29,15 @@ bool runs_across(const Job& job, int operand) {
 
 /// Whether rows are so short that their ends, or the jumps between them, would cost more than staging them.
 bool has_short_rows(const Job& job) {
-  const i64 bytes = job.extent(0) * job.element_bytes(0);
-  if (job.target.processor == Processor::cpu) return bytes < (1024);
-  return bytes < (job.extent(0) % job.lanes(job.size()) == 0 ? (128) : (1024));
+  const bool ends_evenly = job.extent(0) % job.lanes(job.size()) == 0;
+  const bool gpu_fills_lines = job.target.processor == Processor::gpu && ends_evenly;
+  return job.extent(0) * job.element_bytes(0) < (gpu_fills_lines ? 256 : 1024);
 }
 
 /// The input that is best read through tiles, or 0.
 int choose_staged(const Job& job) {
   // Below this size, everything stays in a cache and the launch takes longer than the kernel.
-  const i64 least = (job.target.processor == Processor::cpu ? 1024 : 256 * job.target.cores);
+  const i64 least = job.target.processor == Processor::cpu ? 1024 : 2048 * job.target.cores;
   if (job.size() < least || job.rank() == 1) return 0;
   for (int operand = 1; operand < job.operands(); ++operand) {
     if (runs_across(job, operand)) return operand;

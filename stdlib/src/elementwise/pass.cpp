@@ -3,6 +3,8 @@
 namespace kiln::stdlib {
 namespace {
 
+constexpr int prefetch_bytes = 8 << 10;
+
 /// Whether an input's vectors are aligned wherever the output's are.
 bool keeps_in_step(const Job& job, int operand, int lanes) {
   i64 differences = job.offset(operand) - job.offset(0);
@@ -53,46 +55,79 @@ Val<bool> Pass::is_whole(const Span& span, const Val<>& start) const {
   return whole;
 }
 
-std::vector<Val<>> Pass::read(const Val<bool>& condition, const Span& span, const Val<>& start) const {
+Pass::Piece Pass::read(const Val<bool>& wanted, const Span& span, const Val<>& start, int lanes, Reach reach) const {
   int operand = 0;
-  return generate(static_cast<int>(scalars_.size()), [&](int term) -> Val<> {
-    if (scalars_[term]) return broadcast(*scalars_[term], lanes_);
+  const auto term = [&](int i) -> Val<> {
+    if (scalars_[i]) return broadcast(*scalars_[i], lanes);
     ++operand;
-    return source(operand).read(condition, offset(operand, span, start), lanes_);
+    return source(operand).read(wanted, offset(operand, span, start), lanes, reach);
+  };
+  return {wanted, offset(0, span, start), lanes, generate(static_cast<int>(scalars_.size()), term)};
+}
+
+void Pass::write(const Piece& piece) const {
+  when(piece.wanted, [&] {
+    const View<> out = memory(0);
+    const Val result = cast(formula_.apply(piece.terms), out.dtype());
+    const Caching caching = piece.lanes == lanes_ && lanes_ > 1 ? caching_ : Caching::normal;
+    unchecked([&] {
+      out.write(align_down(piece.offset, piece.lanes), result.lanes() == 1 ? broadcast(result, piece.lanes) : result, caching);
+    });
   });
 }
 
-void Pass::write(const Val<bool>& condition, const Span& span, const Val<>& start,
-                 const std::vector<Val<>>& inputs) const {
-  const View<> out = memory(0);
-  const Val result = cast(formula_.apply(inputs), out.dtype());
-  const Caching caching = condition.lanes() == 1 && lanes_ > 1 ? caching_ : Caching::normal;
-  unchecked([&] {
-    out.write_if(condition, align_down(offset(0, span, start), lanes_),
-                 result.lanes() == lanes_ ? result : broadcast(result, lanes_), caching);
-  });
-}
-
+// Memory takes longer over many small accesses than over their bytes, so a part is done in aligned pieces of 2^n lanes.
+// They grow up to the most aligned place in it, and shrink from there.
 void Pass::run_part(const Span& span, const Val<>& start) const {
   if (lanes_ == 1) return;
-  when((start + lanes_ > span.first) & (start < span.last), [&] {
-    // Comparing within the vector keeps the lanes as narrow as a mask.
-    const Val lane = iota(lanes_, DType::i8);
-    const Val inside =
-        (lane >= cast<i8>(max(span.first - start, 0))) & (lane < cast<i8>(min(span.last - start, lanes_)));
-    write(inside, span, start, read(inside, span, start));
+  const Val first = max(span.first - start, 0), last = min(span.last - start, lanes_);
+  when(first < last, [&] {
+    const Val low_bits = cast(31 - clz(cast<u32>(first ^ last)), start.dtype());
+    const Val roundest = last >> low_bits << low_bits;
+    const Val middle = select(first > 0, roundest, select(last == lanes_, constant(lanes_ / 2, start.dtype()), 0));
+    Var<bool> is_growing = first < middle;
+    Var<bool> goes_on = true;
+    while_loop([&] { return goes_on; }, [&] {
+      const Val count = select(is_growing, middle - first, last - middle);
+      std::vector<Piece> pieces;
+      for (int lanes = lanes_ / 2; lanes > 0; lanes /= 2) {
+        const Val place = middle + select(is_growing, -(count & -lanes), count & (-2 * lanes));
+        pieces.push_back(read((count & lanes) != 0, span, start + place, lanes, Reach::exact));
+      }
+      for (const Piece& piece : pieces) write(piece);
+      goes_on = is_growing & (middle < last);
+      is_growing = false;
+    });
   });
 }
 
 void Pass::run_vector(const Span& span, const Val<>& start) const {
-  when(is_whole(span, start), [&] { write(true, span, start, read(true, span, start)); }).otherwise([&] {
-    run_part(span, start);
+  when(is_whole(span, start), [&] { write(read(true, span, start, lanes_, Reach::wide)); }).otherwise([&] { run_part(span, start); });
+}
+
+void Pass::run_span(const Span& span, const std::function<void(const Val<>&)>& after_vector) const {
+  const Val head = vector_start(span, constant(0, span.first.dtype()));
+  const Val first = select(head == span.first, head, head + lanes_);
+  const Val tail = first + align_down(max(span.last - first, 0), lanes_);
+  for (Val start : range(first, tail, lanes_)) {
+    write(read(true, span, start, lanes_, Reach::exact));
+    after_vector(start);
+  }
+  // One copy of the code serves both ends.
+  if (lanes_ == 1) return;
+  when((head < first) | (tail < span.last), [&] {
+    for (Val end : range(select(head < first, 0, 1), 2)) run_part(span, select(end == 0, head, tail));
   });
 }
 
-void Pass::run_span(const Span& span) const {
-  const Val first = vector_start(span, constant(0, span.first.dtype()));
-  for (Val start : range(first, span.last, lanes_)) run_vector(span, start);
+void Pass::prefetch_ahead(const Span& span, const Val<>& start) const {
+  for (int i = 1;  lanes_ > 1 && i < std::ssize(operands_); ++i) {
+    if (operands_[i].access == Access::repeated) continue;
+    const int bytes = size_of(memory(i).dtype());
+    for (int lane = 0; lane < lanes_; lane += target().cache_line_bytes / bytes) {
+      memory(i).prefetch(offset(i, span, start + (prefetch_bytes / bytes + lane)), /*level=*/2);
+    }
+  }
 }
 
 }  // namespace kiln::stdlib

@@ -26,17 +26,22 @@ class Pass {
 
   /// The position at which a span's i-th vector starts. That of vector 0 is `first`, or less than a vector before it.
   Val<> vector_start(const Span& span, const Val<>& i) const;
-  /// Whether the vector at `start` can be done by `read` and `write`. If not, it needs `run_part`.
-  Val<bool> is_whole(const Span& span, const Val<>& start) const;
-  std::vector<Val<>> read(const Val<bool>& condition, const Span& span, const Val<>& start) const;
-  void write(const Val<bool>& condition, const Span& span, const Val<>& start, const std::vector<Val<>>& inputs) const;
-  /// Does whichever lanes lie in the span.
-  void run_part(const Span& span, const Val<>& start) const;
+  /// Does whichever lanes of the vector at `start` lie in the span.
   void run_vector(const Span& span, const Val<>& start) const;
   /// Does every vector, one after the other.
-  void run_span(const Span& span) const;
+  void run_span(const Span& span, const std::function<void(const Val<>& start)>& after_vector) const;
+  /// Prefetches what a thread that goes on along the span will soon read.
+  void prefetch_ahead(const Span& span, const Val<>& start) const;
 
  private:
+  /// Neighbouring elements whose inputs are on their way.
+  struct Piece {
+    Val<bool> wanted;
+    Val<> offset;  // in the output
+    int lanes;
+    std::vector<Val<>> terms;
+  };
+
   struct Operand {
     Memory memory;
     Access access;
@@ -46,6 +51,11 @@ class Pass {
 
   Source source(int operand) const;
   Val<> offset(int operand, const Span& span, const Val<>& start) const;
+
+  Val<bool> is_whole(const Span& span, const Val<>& start) const;
+  Piece read(const Val<bool>& wanted, const Span& span, const Val<>& start, int lanes, Reach reach) const;
+  void write(const Piece& piece) const;
+  void run_part(const Span& span, const Val<>& start) const;
 
   const Formula& formula_;
   int lanes_;

@@ -1,8 +1,5 @@
 // The kernels for a pass that needs no tiles: they go along the output's fastest axis, row by row.
 
-#include <algorithm>
-#include <numeric>
-
 #include "pass.hpp"
 
 namespace kiln::stdlib {
@@ -42,9 +39,7 @@ class Rows {
   static i64 count_vectors(const Job& job, int lanes) {
     i64 strides = 0;
     for (int axis = 1; axis < job.rank(); ++axis) strides |= job.stride(0, axis);
-    const i64 granule = power_of_two_in(strides, lanes);
-    const i64 longest_lead = lanes - granule + job.offset(0) % granule;
-    return ceil_div(longest_lead + job.extent(0), lanes);
+    return ceil_div(longest_lead(job.offset(0), strides, lanes) + job.extent(0), lanes);
   }
 
   int depth_;
@@ -54,44 +49,15 @@ class Rows {
   AxisMap outer_;
 };
 
+/// One vector for each thread: a full device then has as many bytes on their way as memory can use.
 void run_on_gpu(Launch& launch, const Job& job, const Rows& rows) {
-  struct Place {
-    Span span;
-    Val<> start;
-    Val<bool> whole, partial;
-  };
-
-  const int threads = (256), vectors_in_flight = launch.fixed<int>((4));
-  const Pass& pass = rows.pass;
   const Number vectors = launch.number(rows.index, rows.vectors);
-  const int group = std::min(threads, job.target.max_group_size);
-  launch.run(job.client, Grid(ceil_div(rows.vectors, group * vectors_in_flight), group), [&] {
-    const auto place_of = [&](const auto& turn) {
-      const Val vector = cast((group_id() * vectors_in_flight + turn) * group + local_id(), rows.index);
+  launch.run(job.client, Grid::cover(rows.vectors, group_for(job.target)), [&] {
+    const Val vector = cast(global_id(), rows.index);
+    when(vector < vectors, [&] {
       const auto [row, i] = rows.locate(vector);
       const Span span = rows.span(row);
-      const Val start = pass.vector_start(span, i);
-      const Val whole = pass.is_whole(span, start);
-      return Place{span, start, (vector < vectors) & whole, (vector < vectors) & !whole};
-    };
-
-    // Every read is issued before the first write waits for one.
-    const auto places = generate(vectors_in_flight, place_of);
-    const auto inputs = generate(vectors_in_flight, [&](int turn) {
-      return pass.read(places[turn].whole, places[turn].span, places[turn].start);
-    });
-    Var<bool> has_parts = false;
-    for (int turn = 0; turn < vectors_in_flight; ++turn) {
-      const Place& place = places[turn];
-      when(place.whole, [&] { pass.write(true, place.span, place.start, inputs[turn]); });
-      has_parts |= place.partial;
-    }
-    if (pass.lanes() == 1) return;
-    when(has_parts, [&] {
-      for (Val turn : range(vectors_in_flight)) {
-        const Place place = place_of(turn);
-        when(place.partial, [&] { pass.run_part(place.span, place.start); });
-      }
+      rows.pass.run_vector(span, rows.pass.vector_start(span, i));
     });
   });
 }
@@ -108,7 +74,7 @@ void run_on_cpu(Launch& launch, const Job& job, const Rows& rows) {
       const Span all = rows.span(row);
       const Val from = select(row == first_row, max(pass.vector_start(all, first_vector), 0), 0);
       const Val to = select(row == last_row, min(pass.vector_start(all, last_vector + 1), all.last), all.last);
-      pass.run_span({all.origin, from, to});
+      pass.run_span({all.origin, from, to}, [&](const Val<>& start) { pass.prefetch_ahead(all, start); });
     }
   });
 }

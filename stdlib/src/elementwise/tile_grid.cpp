@@ -24,12 +24,7 @@ AxisMap map_tiles(Launch& launch, const Tiling& tiling) {
   // Tiles that run at about the same time should be neighbours on one side or the other.
   std::ranges::sort(axes, {}, [&](int axis) {
     const i64 nearest = std::min(job.stride(0, axis), std::abs(job.stride(tiling.staged, axis)));
-    const int order = (0);
-    return std::pair(order == 0   ? nearest
-                     : order == 1 ? job.stride(0, axis)
-                     : order == 2 ? std::abs(job.stride(tiling.staged, axis))
-                                  : nearest * tiling.step(axis),
-                     axis);
+    return std::pair(nearest, axis);
   });
   const std::array cuts = cut_axes(tiling);
   const auto stride = [&](int array, int axis) {
@@ -43,33 +38,27 @@ AxisMap map_tiles(Launch& launch, const Tiling& tiling) {
 
 }  // namespace
 
-Staging::Staging(const Tiling& tiling, i64 pitch) : tiling_(tiling), strides_(tiling.job.rank()) {
-  const auto lay_out = [&](std::span<const int> axes, i64 stride) {
-    for (const int axis : axes) {
-      strides_[axis] = stride;
-      stride *= tiling.extent(axis);
-      if (input_stride(axis) >= 0) continue;
-      read_start += (tiling.extent(axis) - 1) * input_stride(axis);
-      fill_start += (tiling.extent(axis) - 1) * strides_[axis];
-    }
-  };
-  lay_out(tiling.output_run().axes, 1);
-  lay_out(tiling.output_rows(), pitch);
+std::vector<i64> staged_strides(const Tiling& tiling, i64 pitch, int lanes) {
+  std::vector<i64> strides(tiling.job.rank());
+  for (const int axis : tiling.output_run().axes) strides[axis] = axis == 0 ? 1 : strides[axis - 1] * tiling.extent(axis - 1);
+  for (const int axis : tiling.output_rows()) {
+    strides[axis] = pitch + ((tiling.job.stride(0, axis) - pitch) & (lanes - 1));
+    pitch = strides[axis] * tiling.extent(axis);
+  }
+  return strides;
 }
 
-TileGrid::TileGrid(Launch& launch, const Tiling& tiling, const Staging& staging, const AxisMap::Options& rows)
+TileGrid::TileGrid(Launch& launch, const Tiling& tiling, const std::vector<i64>& strides, const AxisMap::Options& rows)
     : staged_(launch.fixed(tiling.staged)),
       origins_(generate(rows.arrays, [&](int i) { return launch.number(rows.index, tiling.job.offset(i)); })),
       tile_map_(map_tiles(launch, tiling)),
       row_map_(
           launch, rows, tiling.output_rows(), [&](int axis) { return tiling.extent(axis); },
-          [&](int i, int axis) { return i == staged_ ? staging.stride(axis) : tiling.job.stride(i, axis); }),
+          [&](int i, int axis) { return i == staged_ ? strides[axis] : tiling.job.stride(i, axis); }),
       run_length_(launch.number(rows.index, tiling.output_run().length)),
       run_step_(launch.number(rows.index, tiling.output_run().inner * tiling.step(tiling.output_run().axes.back()))),
       granule_(launch.number(rows.index, tiling.granule())) {
   const Job& job = tiling.job;
-  for (int axis = 0; axis < job.rank(); ++axis) tiles_ *= tiling.count(axis);
-
   const i64 length = tiling.output_run().length;
   const std::array axes = cut_axes(tiling);
   for (const auto& [axis, count] : {std::pair(axes[0], length), std::pair(axes[1], tiling.volume() / length)}) {
@@ -92,17 +81,15 @@ Tile TileGrid::locate(const Val<>& number) const {
   const Offsets origin = generate(static_cast<int>(origins_.size()), [&](int i) {
     return mapped[i] - back[0] * cuts_[0].strides[i] - back[1] * cuts_[1].strides[i];
   });
-  return {origin, back[1] * cuts_[1].inner, back[0] * cuts_[0].inner, starts[0] == 0, starts[0] >= cuts_[0].last_start};
+  const Val leads = starts[0] == 0, ends = starts[0] >= cuts_[0].last_start;
+  return {origin, back[1] * cuts_[1].inner, {back[0] * cuts_[0].inner, select(leads, 0, granule_ - 1)},
+          {select(ends, run_length_, run_step_), select(ends, 0, granule_ - 1)}};
 }
 
-Span TileGrid::row(const Tile& tile, const Val<>& row) const {
-  const Offsets origin = row_map_(row, generate(static_cast<int>(origins_.size()), [&](int i) {
-                                    return i == staged_ ? constant(0, row.dtype()) : tile.origin[i];
-                                  }));
-  const auto border = [&](const Val<>& position) {
-    return min(position + (-(origin[0] + position) & (granule_ - 1)), run_length_);
-  };
-  return {origin, select(tile.leads, 0, border(tile.first)), select(tile.ends, run_length_, border(run_step_))};
+Span TileGrid::span(const Tile& tile, const Offsets& row) const {
+  const Offsets origin = generate(row_map_.arrays(), [&](int i) { return i == staged_ ? row[i] : tile.origin[i] + row[i]; });
+  const auto place = [&](const Tile::Border& border) { return border.position + (-(origin[0] + border.position) & border.bits); };
+  return {origin, place(tile.first), place(tile.last)};
 }
 
 }  // namespace kiln::stdlib

@@ -1,32 +1,61 @@
 #include "tiling.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
 #include <numeric>
 
-namespace kiln::stdlib {
+#include "../support/source.hpp"
 
-Tiling::Tiling(const Job& job, int staged, const TileLimits& limits)
-    : job(job), staged(staged), limits_(limits), output_order_(job.rank()), extents_(job.rank(), 1) {
+namespace kiln::stdlib {
+namespace {
+
+/// With fewer tiles than this, a search would take longer than it saves.
+constexpr i64 tiles_worth_a_search = 1024;
+
+/// The input runs that are tried, as multiples of a square tile's side.
+constexpr std::array run_lengths{1.0, 2.0, 0.5, 1.5, 0.75, 3.0, 4.0, 0.375, 0.25};
+
+}  // namespace
+
+Tiling::Tiling(const Job& job, int staged, const TileModel& model)
+    : job(job), staged(staged), model_(model), output_order_(job.rank()), box_{} {
   std::iota(output_order_.begin(), output_order_.end(), 0);
   input_order_ = output_order_;
-  // A stride of 0 wraps round, so broadcast axes come last.
-  std::ranges::sort(input_order_, {}, [&](int axis) {
-    return std::pair(static_cast<u64>(std::abs(job.stride(staged, axis))) - 1, axis);
-  });
+  std::ranges::sort(input_order_, {}, [&](int axis) { return std::pair(slowness(job.stride(staged, axis)), axis); });
 
-  for (bool grew = true; grew;) {
-    const bool input_lags = input_run().length < output_run().length * limits.input_run;
-    grew =
-        double_front(input_lags ? Side::input : Side::output) || double_front(input_lags ? Side::output : Side::input);
+  Box best{};
+  double least_cost = std::numeric_limits<double>::infinity();
+  const auto consider = [&] {
+    const double its_cost = cost();
+    if (its_cost < least_cost) std::tie(best, least_cost) = std::pair(box_, its_cost);
+  };
+  const i64 side = power_of_two_below(static_cast<i64>(std::sqrt(model.volume)));
+  for (const double length : run_lengths) {
+    box_ = {};
+    box_.extents.fill(1);
+    grow(Side::input, std::max<i64>(static_cast<i64>(length * side), 2));
+    grow(Side::output, model.volume);
+    grow(Side::input, model.volume);
+    consider();
+    for (const Box plain = box_; const int granule : {model.granule, model.output_lanes}) {
+      if (overlap_tiles(granule)) consider();
+      box_ = plain;
+    }
+    if (job.size() < tiles_worth_a_search * model.volume) break;
   }
-  const Front input = front(Side::input), output = front(Side::output);
-  settle(input, limits.input_lanes);
-  if (output.axis != input.axis) settle(output, limits.granule);
-  steps_ = extents_;
-  overlap_tiles();
+  box_ = best;
+  
 }
 
-i64 Tiling::volume() const { return std::reduce(extents_.begin(), extents_.end(), i64{1}, std::multiplies()); }
+i64 Tiling::volume() const {
+  return std::reduce(box_.extents.begin(), box_.extents.begin() + job.rank(), i64{1}, std::multiplies());
+}
+
+i64 Tiling::tiles() const {
+  return std::transform_reduce(output_order_.begin(), output_order_.end(), i64{1}, std::multiplies(), [&](int axis) { return count(axis); });
+}
 
 bool Tiling::continues(Side side, int inner, int outer) const {
   const auto follows = [&](int operand) {
@@ -59,7 +88,7 @@ std::vector<int> Tiling::rows(Side side) const {
   return axes;
 }
 
-bool Tiling::is_aligned(int operand, const Run& run, i64 multiple) const {
+i64 Tiling::lead(int operand, const Run& run, i64 lanes) const {
   i64 lowest = job.offset(operand), moves = 0;
   for (int axis = 0; axis < job.rank(); ++axis) {
     const i64 stride = job.stride(operand, axis);
@@ -70,60 +99,91 @@ bool Tiling::is_aligned(int operand, const Run& run, i64 multiple) const {
       moves |= step(axis) * stride | (job.extent(axis) - extent(axis)) * stride;
     }
   }
-  return (lowest | moves) % multiple == 0;
+  return longest_lead(lowest, moves, lanes);
 }
 
-Tiling::Front Tiling::front(Side side) const {
+i64 Tiling::staged_size() const {
+  const Run run = output_run();
+  const i64 padding = run.length >= model_.output_lanes ? model_.output_lanes - 1 : 0;
+  i64 size = run.length;
+  for (const bool whole : {true, false}) {
+    for (int axis = static_cast<int>(run.axes.size()); axis < job.rank(); ++axis) {
+      if (extent(axis) > 1 && is_whole(axis) == whole) size = (size + padding) * extent(axis);
+    }
+  }
+  return size + padding;
+}
+
+bool Tiling::fits() const {
+  const Run input = input_run();
+  const i64 elements = volume();
+  // Threads work in teams whose size is a multiple of the inner axes' odd factor, so a few may be left over.
+  const i64 readable = std::has_single_bit(static_cast<u64>(input.inner)) ? model_.volume : model_.volume / 32 * 31;
+  return elements / input.length * vectors(staged, input, model_.input_lanes) * model_.input_lanes <= readable &&
+         staged_size() <= model_.capacity &&
+         max_rank - std::ranges::count(box_.extents, 1) <= model_.axes;
+}
+
+double Tiling::cost() const {
+  const Run input = input_run(), output = output_run();
+  const i64 elements = volume(), read = vectors(staged, input, model_.input_lanes) * model_.input_lanes;
+  // Tiles that overlap leave only the two ends of the tensor's own runs ragged.
+  const int cut_axis = output.axes.back();
+  const auto ragged_share = [&](int multiple) {
+    if (lead(0, output, multiple) == 0 && job.extent(cut_axis) * output.inner % multiple == 0) return 0.0;
+    return granule() >= multiple ? 1.0 / count(cut_axis) : 1.0;
+  };
+  const double ends = ragged_share(model_.granule) * model_.shared_granule_cost + ragged_share(model_.output_lanes) * model_.split_vector_cost;
+  const double reading = elements / input.length * (read * job.element_bytes(staged) + model_.input_run_cost);
+  const double writing = elements / output.length * (output.length * job.element_bytes(0) + model_.output_run_cost + ends);
+  return tiles() * (model_.tile_cost + reading + writing);
+}
+
+/// Cuts an axis evenly, into the fewest tiles that fit and are no longer than `most`. Steps are multiples of `unit`.
+bool Tiling::cut(int axis, i64 unit, i64 overlap, i64 most) {
+  const Box before = box_;
+  const i64 total = job.extent(axis) - overlap;
+  most = std::min(most, model_.volume / (volume() / extent(axis))) - overlap;
+  while (unit > 1 && unit > most / 2) unit /= 2;
+  for (i64 longest = most / unit * unit; longest > 0; longest -= round_up(ceil_div(longest, 32), unit)) {
+    longest = round_up(ceil_div(total, ceil_div(total, longest)), unit);
+    box_.extents[axis] = longest + overlap;
+    if (overlap > 0) std::tie(box_.overlapping_axis, box_.overlap) = std::pair(axis, overlap);
+    if (extent(axis) < job.extent(axis) && fits()) return true;
+  }
+  box_ = before;
+  return false;
+}
+
+/// Takes in a side's axes, whole while they fit, and then part of one.
+void Tiling::grow(Side side, i64 longest_run) {
   i64 inner = 1;
   for (const int axis : order(side)) {
     // Stopping at a gap in the output leaves at most one cut axis among its rows.
     if (side == Side::output && axis > 0 && !continues(side, axis - 1, axis)) break;
-    if (!is_whole(axis)) return {axis, inner};
-    inner *= extent(axis);
+    const i64 total = job.extent(axis), before = std::exchange(box_.extents[axis], total);
+    if (before < total && (total > longest_run / inner || !fits())) {
+      box_.extents[axis] = before;
+      // Steps keep the runs that end in this axis aligned.
+      const auto unit_for = [&](Side of, i64 multiple) {
+        const Run its = run(of);
+        const i64 step = its.axes.back() == axis ? its.inner : of == side ? inner : multiple;
+        return multiple / std::gcd(multiple, step);
+      };
+      cut(axis, std::max(unit_for(Side::input, model_.input_lanes), unit_for(Side::output, model_.granule)), 0, longest_run / inner);
+      return;
+    }
+    inner *= total;
   }
-  return {};
 }
 
-bool Tiling::try_extent(int axis, i64 extent) {
-  const i64 before = std::exchange(extents_[axis], extent);
-  const i64 run = input_run().length;
-  const bool fits = volume() / run * round_up(run, limits_.input_lanes) <= limits_.volume &&
-                    job.rank() - std::ranges::count(extents_, 1) <= limits_.axes;
-  if (!fits) extents_[axis] = before;
-  return fits;
-}
-
-bool Tiling::double_front(Side side) {
-  const int axis = front(side).axis;
-  return axis >= 0 && try_extent(axis, std::min(2 * extent(axis), job.extent(axis)));
-}
-
-/// Gives a cut axis what room is left, then evens out its tiles, in runs that are a multiple of `multiple` if it can.
-void Tiling::settle(const Front& front, i64 multiple) {
-  const int axis = front.axis;
-  if (axis < 0) return;
-  const i64 total = job.extent(axis);
-  i64 most = std::min(total, limits_.volume / (volume() / extent(axis)));
-  while (most > extent(axis) && !try_extent(axis, most)) most -= ceil_div(most - extent(axis), 2);
-  if (is_whole(axis)) return;
-
-  i64 unit = multiple / std::gcd(multiple, front.inner);
-  while (unit > extent(axis)) unit /= 2;
-  const i64 tiles = ceil_div(total, extent(axis) / unit * unit);
-  extents_[axis] = round_up(ceil_div(total, tiles), unit);
-}
-
-/// Where output runs start between granules, each tile loads enough of the next to finish its last granule.
-void Tiling::overlap_tiles() {
+/// Where output runs start between granules, lets each tile load enough of the next to finish its last granule.
+bool Tiling::overlap_tiles(int granule) {
   const Run run = output_run();
   const int axis = run.axes.back();
-  if (is_whole(axis) || axis == input_run().axes.back() || is_aligned(0, run, limits_.granule)) return;
-  const i64 overlap = ceil_div(limits_.granule - 1, run.inner);
-  if (4 * overlap > extent(axis)) return;
-  granule_ = limits_.granule;
-  steps_[axis] -= overlap;
-  steps_[axis] = ceil_div(job.extent(axis) - overlap, count(axis));
-  extents_[axis] = steps_[axis] + overlap;
+  if (is_whole(axis) || axis == input_run().axes.back() || lead(0, run, granule) == 0) return false;
+  box_.granule = granule;
+  return cut(axis, 1, ceil_div(granule - 1, run.inner), model_.volume);
 }
 
 }  // namespace kiln::stdlib

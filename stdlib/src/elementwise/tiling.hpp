@@ -1,17 +1,25 @@
 // Cuts a pass whose input and output run along different axes into tiles: boxes that hold long runs of both. A run may
-// span several axes, so short axes need no case of their own.
+// span several axes, so short axes need no case of their own. Of a few shapes of box, the cheapest is taken.
 #pragma once
 
 #include "job.hpp"
 
 namespace kiln::stdlib {
 
-struct TileLimits {
-  i64 volume;        // the most elements in a tile, with each input run rounded up to whole vectors
+/// What a kernel can hold, and what its work costs.
+struct TileModel {
+  i64 volume;        // the most elements that it reads for a tile
+  i64 capacity;      // and that it stages
   int axes;          // the most axes that a tile spans
-  int input_lanes;   // the elements in such a vector
-  int granule;       // tiles meet at output offsets that are multiples of this, so that no two write one line
-  double input_run;  // the wanted elements in an input run, for each in an output run
+  int input_lanes;   // it reads aligned vectors of this many
+  int output_lanes;  // and pads each staged stride by less than this
+  int granule;       // tiles may overlap, so as to meet at output offsets that are multiples of this
+
+  // Costs, counted in bytes moved.
+  double tile_cost;
+  double input_run_cost, output_run_cost;
+  double shared_granule_cost;  // for an output run that shares a granule with another tile
+  double split_vector_cost;    // and a vector, too
 };
 
 /// Axes that follow one another in memory, fastest first. Only the last may be cut.
@@ -24,26 +32,29 @@ struct Run {
 class Tiling {
  public:
   /// `staged` is the operand that goes through the tile.
-  Tiling(const Job& job, int staged, const TileLimits& limits);
+  Tiling(const Job& job, int staged, const TileModel& model);
 
   /// Every tile loads a whole box: the last along an axis is moved back to fit.
-  i64 extent(int axis) const { return extents_[axis]; }
-  /// From one tile to the next. Less than the extent where tiles overlap, to meet at a multiple of the granule.
-  i64 step(int axis) const { return steps_[axis]; }
+  i64 extent(int axis) const { return box_.extents[axis]; }
+  /// From one tile to the next. Less than the extent where tiles overlap.
+  i64 step(int axis) const { return extent(axis) - (axis == box_.overlapping_axis ? box_.overlap : 0); }
   i64 count(int axis) const { return ceil_div(job.extent(axis) - extent(axis), step(axis)) + 1; }
   bool is_whole(int axis) const { return extent(axis) == job.extent(axis); }
   /// 1 if tiles meet wherever their steps end.
-  int granule() const { return granule_; }
+  int granule() const { return box_.granule; }
+  i64 volume() const;
+  i64 tiles() const;
 
   Run input_run() const { return run(Side::input); }
   Run output_run() const { return run(Side::output); }
   /// The tile's other axes, fastest first. Of the output's, only the last may be cut.
   std::vector<int> input_rows() const { return rows(Side::input); }
   std::vector<int> output_rows() const { return rows(Side::output); }
-  i64 volume() const;
 
-  /// Whether the operand's runs, in every tile, have their lowest element at a multiple of `multiple`.
-  bool is_aligned(int operand, const Run& run, i64 multiple) const;
+  /// The most elements by which one of the operand's runs, in any tile, starts past a multiple of `lanes`.
+  i64 lead(int operand, const Run& run, i64 lanes) const;
+  /// The aligned vectors that cover any of them.
+  i64 vectors(int operand, const Run& run, i64 lanes) const { return ceil_div(lead(operand, run, lanes) + run.length, lanes); }
 
   const Job& job;
   const int staged;
@@ -51,26 +62,28 @@ class Tiling {
  private:
   enum class Side : bool { input, output };
 
-  /// The first of a side's axes that is not whole, if the side may still grow, and the elements in those before it.
-  struct Front {
-    int axis = -1;
-    i64 inner = 1;
+  struct Box {
+    std::array<i64, max_rank> extents;
+    int overlapping_axis = -1;
+    i64 overlap = 0;
+    int granule = 1;
   };
 
   const std::vector<int>& order(Side side) const { return side == Side::input ? input_order_ : output_order_; }
   bool continues(Side side, int inner, int outer) const;
   Run run(Side side) const;
   std::vector<int> rows(Side side) const;
-  Front front(Side side) const;
-  bool try_extent(int axis, i64 extent);
-  bool double_front(Side side);
-  void settle(const Front& front, i64 multiple);
-  void overlap_tiles();
 
-  TileLimits limits_;
+  i64 staged_size() const;
+  bool fits() const;
+  double cost() const;
+  bool cut(int axis, i64 unit, i64 overlap, i64 most);
+  void grow(Side side, i64 longest_run);
+  bool overlap_tiles(int granule);
+
+  TileModel model_;
   std::vector<int> input_order_, output_order_;
-  std::vector<i64> extents_, steps_;
-  int granule_ = 1;
+  Box box_;
 };
 
 }  // namespace kiln::stdlib

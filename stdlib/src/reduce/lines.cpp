@@ -13,8 +13,8 @@ constexpr int input = static_cast<int>(Place::input), full = static_cast<int>(Pl
 
 /// A thread adds at most this many values one after another, which bounds the rounding error of a long sum.
 constexpr i64 longest_chain = 2048;
+constexpr int bytes_in_flight = 64;  // for each thread of a GPU
 
-i64 bit_floor(i64 count) { return static_cast<i64>(std::bit_floor(static_cast<u64>(std::max<i64>(count, 1)))); }
 i64 bit_ceil(i64 count) { return static_cast<i64>(std::bit_ceil(static_cast<u64>(count))); }
 
 Shape without(Shape shape, int axis) {
@@ -33,8 +33,6 @@ LinePlan::LinePlan(const Tensor& x, int axis, Use use)
   const Shape strides = without(x.strides(), axis);
   steps_ = {x.strides()[axis], whole.strides()[axis], kept.size()};
 
-  // A stride of 0 wraps round, so broadcast axes count as the slowest.
-  const auto slowness = [](i64 stride) { return static_cast<u64>(std::abs(stride)) - 1; };
   Shape order = strides;
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](i64 i) { return slowness(strides[i]); });
@@ -48,7 +46,7 @@ LinePlan::LinePlan(const Tensor& x, int axis, Use use)
   deal.is_along = rank() == 0 || (length > 1 && slowness(steps_[input]) <= slowness(stride(input, 0)));
   choose_lanes(target, use);
   choose_team(target, use);
-  choose_parts(target);
+  choose_parts(target, use);
 }
 
 bool LinePlan::holds_vectors(int place) const {
@@ -60,9 +58,9 @@ bool LinePlan::holds_vectors(int place) const {
 
 void LinePlan::choose_lanes(const Target& target, Use use) {
   if (lane_stride(input) != 1) return;
-  deal.is_ragged = target.has(Feature::unaligned_vectors);
   const i64 room = deal.is_along ? length : extent(0);
-  deal.lanes = std::min<i64>(std::max(target.vector_bytes / size_of(memory.dtype()), 1), bit_floor(room));
+  deal.is_ragged = target.has(Feature::unaligned_vectors);
+  deal.lanes = power_of_two_below(std::min<i64>(target.vector_bytes / size_of(memory.dtype()), room));
   while (deal.lanes > 1 && !(holds_vectors(input) && (use == Use::reduction || holds_vectors(full)))) deal.lanes /= 2;
   deal.is_ragged = deal.is_ragged && deal.lanes > 1;
 }
@@ -71,17 +69,18 @@ void LinePlan::choose_team(const Target& target, Use use) {
   const bool is_gpu = target.processor == Processor::gpu;
   const i64 vectors = ceil_div(length, deal.reach());
   // Narrow reads are more, to keep as many bytes on their way.
-  const int bytes = deal.lanes * size_of(memory.dtype());
-  const i64 in_flight = is_gpu ? std::clamp<int>((64) / bytes, 4, (16)) : 8;
+  const i64 in_flight = is_gpu ? std::clamp<int>(bytes_in_flight / (deal.lanes * size_of(memory.dtype())), 4, 16) : 8;
   if (is_gpu) {
-    deal.group = std::min(256, target.max_group_size);
-    const i64 largest = use == Use::reduction ? deal.group : deal.is_along ? target.subgroup_size : 1;
-    const i64 wanted =
-        deal.is_along
-            ? std::max(bit_floor(vectors / in_flight), std::min<i64>(bit_floor(vectors / (2)), target.subgroup_size))
-            : std::min(bit_floor(vectors / in_flight),
-                       deal.group / std::min<i64>(bit_ceil(ceil_div(extent(0), deal.lanes)), (target.subgroup_size)));
-    deal.team = std::min(wanted, largest);
+    deal.group = group_for(target);
+    const i64 subgroup = target.subgroup_size, busy = power_of_two_below(vectors / in_flight);
+    if (use == Use::scan) {
+      deal.team = deal.is_along ? std::min(power_of_two_below(vectors), subgroup) : 1;
+      deal.group = std::clamp<i64>(power_of_two_below(count() * deal.team), subgroup, deal.group);
+    } else if (deal.is_along) {
+      deal.team = std::clamp(busy, std::min(power_of_two_below(vectors / 4), subgroup), i64{deal.group});
+    } else {
+      deal.team = std::min(busy, deal.group / std::min<i64>(bit_ceil(ceil_div(extent(0), deal.lanes)), subgroup));
+    }
   }
   // Across lines, a CPU's prefetcher needs long pieces of each row.
   const bool goes_wide = !is_gpu && !deal.is_along && extent(0) >= in_flight * deal.lanes;
@@ -89,13 +88,14 @@ void LinePlan::choose_team(const Target& target, Use use) {
   deal.lines = in_flight / deal.steps;
 }
 
-void LinePlan::choose_parts(const Target& target) {
-  const i64 round = deal.team_reach() * deal.steps, rounds = ceil_div(length, round);
-  // A GPU wants several waves of groups, so that the last is a small share of them.
+void LinePlan::choose_parts(const Target& target, Use use) {
+  const i64 rounds = ceil_div(length, deal.round_reach());
   const bool is_gpu = target.processor == Processor::gpu;
-  const i64 wanted_groups = target.cores * (is_gpu ? (32) : 4), least_rounds = is_gpu ? (4) : 256;
-  const i64 to_fill = std::min(wanted_groups / groups(), rounds / least_rounds);
-  part_length_ = round * ceil_div(rounds, std::max(to_fill, ceil_div(rounds * deal.steps, longest_chain)));
+  const i64 wanted_groups = target.cores * (is_gpu ? (deal.is_along ? 4096 : 2048) / deal.group : 4), least_rounds = is_gpu ? 4 : 256;
+  // A scan in parts reads everything twice, so it is cut only if most of the device would idle.
+  const bool is_filled = use == Use::scan && 4 * groups() >= wanted_groups;
+  const i64 to_fill = is_filled ? 1 : std::min(wanted_groups / groups(), rounds / least_rounds);
+  part_length_ = deal.round_reach() * ceil_div(rounds, std::max(to_fill, ceil_div(rounds * deal.steps, longest_chain)));
   parts = ceil_div(length, part_length_);
 }
 
@@ -131,13 +131,15 @@ Lines::Lines(Launch& launch, const LinePlan& plan)
 
 Val<> Lines::member() const { return cast(local_id() / deal.team_stride() % deal.team, index); }
 
-Line Lines::line(int which) const {
+std::vector<Line> Lines::own_lines() const {
   const int teams = deal.group / deal.team;
   const Val team = deal.is_along ? local_id() / deal.team : local_id() % teams;
-  const Val number = cast((group_id(0) * deal.lines + which) * teams + team, index);
   const Val zero = constant(0, index);
-  const Offsets offsets = map_(number, {origin_, zero, zero, columns_});
-  return {number < count_, offsets, offsets[places]};
+  return generate(deal.lines, [&](int which) {
+    const Val number = cast((group_id(0) * deal.lines + which) * teams + team, index);
+    const Offsets offsets = map_(number, {origin_, zero, zero, columns_});
+    return Line{number < count_, offsets, offsets[places]};
+  });
 }
 
 Val<> Lines::part() const { return cast(group_id(1), index); }
@@ -150,15 +152,30 @@ Val<bool> Lines::mask(const Line& line, const Val<>& position) const {
 
 Val<bool> Lines::mask(const Line& line) const { return deal.is_along ? line.exists : mask(line, start()); }
 
+Val<> Lines::offset(Place place, const Line& line, const Val<>& position) const {
+  const Array& array = arrays_[static_cast<int>(place)];
+  const bool is_dense = deal.is_along && array.holds_vectors;
+  return line.offsets[static_cast<int>(place)] + (is_dense ? position : position * array.step);
+}
+
+std::vector<Reading> Lines::read_round(const Memory& from, const std::vector<Line>& lines, const Val<>& first) const {
+  return generate(deal.lines * deal.steps, [&](int i) {
+    const Line& line = lines[i % deal.lines];
+    const Val position = first + member() * deal.reach() + i / deal.lines * deal.team_reach();
+    const Val wanted = mask(line, position);
+    return Reading{i % deal.lines, position, wanted, read(Place::input, from, wanted, line, position)};
+  });
+}
+
 template <class F>
 auto Lines::for_pieces(Place place, const Val<bool>& mask, const Line& line, const Val<>& position, F access) const {
   const Array& array = arrays_[static_cast<int>(place)];
   const int lanes = place == Place::kept ? deal.breadth() : deal.lanes;
-  const Val offset = line.offsets[static_cast<int>(place)] + position * array.step;
+  const Val first = offset(place, line, position);
   return unchecked([&] {
-    if (array.holds_vectors) return std::vector{access(mask, align_down(offset, deal.is_ragged ? 1 : lanes), 0, lanes)};
+    if (array.holds_vectors) return std::vector{access(mask, align_down(first, deal.is_ragged ? 1 : lanes), 0, lanes)};
     return generate(lanes, [&](int i) {
-      return access(mask.lanes() == 1 ? mask : lane(mask, i), offset + array.lane_stride * i, i, 1);
+      return access(mask.lanes() == 1 ? mask : lane(mask, i), first + array.lane_stride * i, i, 1);
     });
   });
 }

@@ -25,6 +25,7 @@ struct Deal {
   /// The positions along a line that one vector covers, and that a team covers with one vector each.
   int reach() const { return is_along ? lanes : 1; }
   int team_reach() const { return team * reach(); }
+  int round_reach() const { return steps * team_reach(); }
   /// The lines that one vector crosses.
   int breadth() const { return is_along ? 1 : lanes; }
 };
@@ -61,7 +62,7 @@ class LinePlan {
 
   void choose_lanes(const Target& target, Use use);
   void choose_team(const Target& target, Use use);
-  void choose_parts(const Target& target);
+  void choose_parts(const Target& target, Use use);
 
   Shape kept_shape_;
   std::array<Layout, 3> others_;
@@ -76,6 +77,13 @@ struct Line {
   Val<> columns;    // the lines from its first lane's to the end of the axis that the lanes cross
 };
 
+struct Reading {
+  int line;  // among the thread's
+  Val<> position;
+  Val<bool> mask;  // the lanes that are in the group's part
+  Val<> value;
+};
+
 /// The kernel's side.
 class Lines {
  public:
@@ -84,14 +92,14 @@ class Lines {
   Grid grid() const { return {{plan_.groups(), plan_.parts}, deal.group}; }
   /// The thread's place in its team.
   Val<> member() const;
-  Line line(int which) const;
+  std::vector<Line> own_lines() const;
   /// The group's part of the lines, and where that starts and ends.
   Val<> part() const;
   Val<> start() const { return part() * part_length_; }
   Val<> end() const { return start() + min(part_length_, length_ - start()); }
 
-  /// Which lanes of the vector at `position` are in the group's part.
-  Val<bool> mask(const Line& line, const Val<>& position) const;
+  /// What the thread reads of its lines in the round that starts at `first`: step by step, a vector of each.
+  std::vector<Reading> read_round(const Memory& from, const std::vector<Line>& lines, const Val<>& first) const;
   /// Which lanes of a vector of `Place::kept` there are.
   Val<bool> mask(const Line& line) const;
   Val<> read(Place place, const Memory& from, const Val<bool>& mask, const Line& line, const Val<>& position) const;
@@ -107,6 +115,8 @@ class Lines {
     bool holds_vectors;
   };
 
+  Val<bool> mask(const Line& line, const Val<>& position) const;
+  Val<> offset(Place place, const Line& line, const Val<>& position) const;
   /// Calls `access(mask, offset, first lane, lanes)` for the whole vector, or for each lane.
   template <class F>
   auto for_pieces(Place place, const Val<bool>& mask, const Line& line, const Val<>& position, F access) const;

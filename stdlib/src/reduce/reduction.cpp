@@ -95,17 +95,18 @@ class Reduction {
 
   void record() const {
     const Deal& deal = lines.deal;
-    const auto mine = generate(deal.lines, [&](int which) { return lines.line(which); });
+    const std::vector<Line> mine = lines.own_lines();
     const Total identity = folder_.identity(deal.lanes, places_ ? DType::i64 : lines.index);
     std::vector<Running> totals(deal.lines, {identity.value, identity.place});
 
-    for (Val first :
-         range(lines.start() + lines.member() * deal.reach(), lines.end(), deal.steps * deal.team_reach())) {
-      // Every read is issued before the first is waited for.
-      const auto reads = generate(deal.lines * deal.steps, [&](int i) {
-        return read(mine[i % deal.lines], first + i / deal.lines * deal.team_reach());
-      });
-      for (int i = 0; i < std::ssize(reads); ++i) append(totals[i % deal.lines], reads[i], identity.value);
+    for (Val first : range(lines.start(), lines.end(), deal.round_reach())) {
+      const std::vector<Reading> readings = lines.read_round(values_, mine, first);
+      const std::vector<Reading> places = places_ ? lines.read_round(*places_, mine, first) : std::vector<Reading>();
+      for (std::size_t i = 0; i < readings.size(); ++i) {
+        const Reading& reading = readings[i];
+        const Val place = places_ ? places[i].value : reading.position + iota(deal.reach(), lines.index);
+        append(totals[reading.line], reading, place, identity.value);
+      }
     }
 
     for (int which = 0; which < deal.lines; ++which) {
@@ -122,28 +123,16 @@ class Reduction {
   struct Running {
     Var<> value, place;
   };
-  struct Read {
-    Val<bool> mask;
-    Total total;
-  };
 
-  Read read(const Line& line, const Val<>& position) const {
-    const Deal& deal = lines.deal;
-    const Val mask = lines.mask(line, position);
-    const Val value = lines.read(Place::input, values_, mask, line, position);
-    if (places_) return {mask, {value, lines.read(Place::input, *places_, mask, line, position)}};
-    return {mask, {value, position + iota(deal.reach(), lines.index)}};
-  }
-
-  void append(Running& running, const Read& read, const Val<>& identity) const {
+  void append(Running& running, const Reading& reading, const Val<>& place, const Val<>& identity) const {
     const auto take = [&](const Val<>& value) {
-      const Total next = folder_.append({running.value, running.place}, {value, read.total.place});
+      const Total next = folder_.append({running.value, running.place}, {value, place});
       running.value = next.value;
       running.place = next.place;
     };
-    const Val value = cast(read.total.value, identity.dtype());
-    if (read.mask.lanes() > 1) return take(select(read.mask, value, identity));
-    when(read.mask, [&] { take(value); });
+    const Val value = cast(reading.value, identity.dtype());
+    if (reading.mask.lanes() > 1) return take(select(reading.mask, value, identity));
+    when(reading.mask, [&] { take(value); });
   }
 
   void write(const Line& line, const Total& total) const {

@@ -24,22 +24,13 @@ class Scanner {
 
   void record() const {
     const Deal& deal = lines.deal;
-    const auto mine = generate(deal.lines, [&](int which) { return lines.line(which); });
+    const std::vector<Line> mine = lines.own_lines();
     auto carries = generate(deal.lines, [&](int which) { return Var<>(first_carry(mine[which])); });
 
-    for (Val first : range(lines.start(), lines.end(), deal.steps * deal.team_reach())) {
-      const auto position = [&](int i) {
-        return first + lines.member() * deal.reach() + i / deal.lines * deal.team_reach();
-      };
-      const auto masks =
-          generate(deal.lines * deal.steps, [&](int i) { return lines.mask(mine[i % deal.lines], position(i)); });
-      const auto reads = generate(deal.lines * deal.steps, [&](int i) {
-        return lines.read(Place::input, input_, masks[i], mine[i % deal.lines], position(i));
-      });
-      for (int i = 0; i < std::ssize(reads); ++i) {
-        const Val prefixes =
-            advance(carries[i % deal.lines], select(masks[i], cast(reads[i], identity_.dtype), identity_));
-        if (place_ == Place::full) lines.write(place_, out_, masks[i], mine[i % deal.lines], position(i), prefixes);
+    for (Val first : range(lines.start(), lines.end(), deal.round_reach())) {
+      for (const auto& [line, position, mask, value] : lines.read_round(input_, mine, first)) {
+        const Val prefixes = advance(carries[line], select(mask, cast(value, identity_.dtype), identity_));
+        if (place_ == Place::full) lines.write(place_, out_, mask, mine[line], position, prefixes);
       }
     }
 

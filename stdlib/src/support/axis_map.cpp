@@ -40,15 +40,15 @@ std::pair<Val<>, Val<>> Division::split(const Val<>& dividend) const {
 }
 
 AxisMap::AxisMap(Launch& launch, const Options& options, std::span<const int> axes,
-                 const std::function<i64(int)>& extent, const std::function<i64(int, int)>& stride) {
-  const int depth = launch.fixed(options.depth), arrays = launch.fixed(options.arrays);
+                 const std::function<i64(int)>& extent, const std::function<i64(int, int)>& stride) : arrays_(launch.fixed(options.arrays)) {
+  const int depth = launch.fixed(options.depth);
   divisions_.reserve(depth);
-  jumps_.reserve(depth * arrays);
+  jumps_.reserve(depth * arrays_);
   for (int i = 0; i < depth; ++i) {
     const bool is_padding = i >= std::ssize(axes);
     const i64 inner_extent = i == 0 || is_padding ? 1 : extent(axes[i - 1]);
     if (i > 0) divisions_.emplace_back(launch, options.index, inner_extent, options.dividends);
-    for (int array = 0; array < arrays; ++array) {
+    for (int array = 0; array < arrays_; ++array) {
       const i64 inner_span = i == 0 || is_padding ? 0 : inner_extent * stride(array, axes[i - 1]);
       jumps_.push_back(launch.number(options.index, is_padding ? 0 : stride(array, axes[i]) - inner_span));
     }
@@ -56,12 +56,12 @@ AxisMap::AxisMap(Launch& launch, const Options& options, std::span<const int> ax
 }
 
 Offsets AxisMap::operator()(const Val<>& position, const Offsets& bases) const {
-  const int arrays = static_cast<int>(bases.size());
+  
   std::vector<Val<>> steps{position};
   for (const Division& division : divisions_) steps.push_back(division.quotient(steps.back()));
-  return generate(arrays, [&](int array) {
-    Var<> offset = bases[array];
-    for (std::size_t i = array; i < jumps_.size(); i += arrays) offset += steps[i / arrays] * jumps_[i];
+  return generate(arrays_, [&](int array) {
+    Var<> offset = bases.empty() ? constant(0, position.dtype()) : bases[array];
+    for (std::size_t i = array; i < jumps_.size(); i += arrays_) offset += steps[i / arrays_] * jumps_[i];
     return Val<>(offset);
   });
 }

@@ -42,12 +42,14 @@ class AxisMap {
   AxisMap(Launch& launch, const Options& options, std::span<const int> axes, const std::function<i64(int)>& extent,
           const std::function<i64(int, int)>& stride);
 
-  /// `bases`, one for each array, moved on to a position.
-  Offsets operator()(const Val<>& position, const Offsets& bases) const;
+  int arrays() const { return arrays_; }
+  /// `bases`, one for each array, or else zeros, moved on to a position.
+  Offsets operator()(const Val<>& position, const Offsets& bases = {}) const;
   /// How far apart neighbours along the fastest axis are.
   Number first_stride(int array) const { return jumps_[array]; }
 
  private:
+  int arrays_;
   std::vector<Division> divisions_;
   std::vector<Number> jumps_;  // by axis, then array: how far a step along the axis goes beyond those inside it
 };

@@ -1,5 +1,6 @@
 #include "shuffles.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace kiln::stdlib {
@@ -26,7 +27,28 @@ std::vector<Val<>> permute(const std::vector<Val<>>& registers, F from) {
   });
 }
 
+/// Transposes each of the squares that lie side by side in the registers. No lane leaves its square, which for squares
+/// of 16 bytes makes every step the cheapest shuffle that a CPU has.
+std::vector<Val<>> transpose_squares(std::vector<Val<>> registers) {
+  const int side = static_cast<int>(registers.size()), width = registers[0].lanes();
+  for (int round = 1; round < side; round *= 2) {
+    registers = permute(registers, [&](int i) {
+      const int row = i / width, column = i % side, square = i % width - column;
+      return (row / 2 + column % 2 * side / 2) * width + square + row % 2 * side / 2 + column / 2;
+    });
+  }
+  return registers;
+}
+
 }  // namespace
+
+std::vector<Val<>> transpose(const std::vector<Val<>>& rows) {
+  const int height = static_cast<int>(rows.size()), width = rows[0].lanes(), side = std::min(height, width);
+  const std::vector<Val<>> squares = transpose_squares(generate(side, [&](int row) {
+    return concat(generate(height / side, [&](int square) { return rows[square * side + row]; }));
+  }));
+  return generate(width, [&](int column) { return lane_range(squares[column % side], column - column % side, height); });
+}
 
 std::vector<Val<>> transpose(const std::vector<Val<>>& registers, int rows, int columns) {
   if (rows == 1 || columns == 1) return registers;

@@ -5,6 +5,9 @@
 
 namespace kiln::stdlib {
 
+/// The columns of a matrix, given its rows. Both counts are powers of two.
+std::vector<Val<>> transpose(const std::vector<Val<>>& rows);
+
 /// Transposes a row-major matrix that is held in registers of equal width.
 std::vector<Val<>> transpose(const std::vector<Val<>>& registers, int rows, int columns);
 

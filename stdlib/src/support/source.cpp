@@ -6,10 +6,7 @@
 namespace kiln::stdlib {
 namespace {
 
-constexpr int word_bytes = 4, widest_vector = 64, bank_row_bytes = 128;
-
-int log2_of(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
-int lanes_in_word(DType dtype) { return std::max(word_bytes / size_of(dtype), 1); }
+constexpr int widest_vector = 64;
 
 Val<> as_words(const Val<>& lanes) {
   return bitcast(lanes.dtype() == DType::boolean ? cast(lanes, DType::u8) : lanes, DType::u32);
@@ -47,7 +44,8 @@ DType index_type(i64 elements) { return elements < (i64{1} << 31) - (1 << 24) ? 
 
 Caching output_caching(const Target& target, i64 bytes) {
   const i64 cache = std::ranges::max(target.cache_bytes);
-  return (target.processor == Processor::cpu) && bytes > cache / 2 ? Caching::streaming : Caching::normal;
+  return target.processor == Processor::cpu && bytes > cache / 2 ? Caching::streaming
+                                                                                    : Caching::normal;
 }
 
 Val<> align_down(const Val<>& offset, int multiple) { return offset & -multiple; }
@@ -55,15 +53,6 @@ Val<> align_down(const Val<>& offset, int multiple) { return offset & -multiple;
 Access access_for(const Target& target, i64 step, bool is_aligned) {
   if (step == 1) return is_aligned && !target.has(Feature::unaligned_vectors) ? Access::aligned : Access::shifted;
   return step == -1 ? Access::reversed : step == 0 ? Access::repeated : Access::strided;
-}
-
-Val<> banked_offset(const Val<>& offset, DType dtype) {
-  return offset + (offset >> log2_of(bank_row_bytes / size_of(dtype))) * lanes_in_word(dtype);
-}
-
-i64 banked_size(i64 count, DType dtype) {
-  // A read of whole words may take one more than it needs.
-  return count + (count * size_of(dtype) / bank_row_bytes + 2) * lanes_in_word(dtype);
 }
 
 Val<> Source::step() const {
@@ -82,50 +71,27 @@ Val<bool> Source::can_read_wide(const Val<>& offset, int lanes) const {
   return offset + 2 * lanes <= cast(memory_.size(), offset.dtype());
 }
 
-Val<> Source::read(const Val<bool>& condition, const Val<>& offset, int lanes) const {
-  const bool is_wide = condition.lanes() == 1;
+Val<> Source::read(const Val<bool>& wanted, const Val<>& offset, int lanes, Reach reach) const {
   return unchecked([&]() -> Val<> {
     switch (access_) {
-      case Access::aligned: return memory_.read_if(condition, align_down(offset, lanes), lanes);
-      case Access::shifted:
-        return is_wide ? read_shifted(condition, offset, lanes) : memory_.read_if(condition, offset, lanes);
-      case Access::reversed: {
-        if (!is_wide) break;
-        const Val rising = read_shifted(condition, offset - (lanes - 1), lanes);
-        return swizzle(rising, generate(lanes, [&](int i) { return lanes - 1 - i; }));
-      }
-      case Access::repeated: return broadcast(memory_.read_if(lane_any(condition), offset), lanes);
-      case Access::banked: return is_wide ? read_banked(condition, offset, lanes) : read_each(condition, offset, lanes);
+      case Access::aligned: return memory_.read_if(wanted, align_down(offset, lanes), lanes);
+      case Access::shifted: return read_dense(wanted, offset, lanes, reach);
+      case Access::reversed:
+        return swizzle(read_dense(wanted, offset - (lanes - 1), lanes, reach), generate(lanes, [&](int i) { return lanes - 1 - i; }));
+      case Access::repeated: return broadcast(memory_.read_if(wanted, offset), lanes);
+      case Access::banked: return memory_.read_if(wanted, banked_offset(align_down(offset, lanes), memory_.dtype()), lanes);
       case Access::strided: break;
     }
-    return read_each(condition, offset, lanes);
+    return concat(generate(lanes, [&](int i) { return memory_.read_if(wanted, offset + step_ * i); }));
   });
 }
 
-Val<> Source::read_each(const Val<bool>& condition, const Val<>& offset, int lanes) const {
-  return concat(generate(lanes, [&](int i) {
-    const Val place = offset + step() * i;
-    return memory_.read_if(condition.lanes() == 1 ? condition : lane(condition, i),
-                           access_ == Access::banked ? banked_offset(place, memory_.dtype()) : place);
-  }));
-}
-
-Val<> Source::read_shifted(const Val<bool>& condition, const Val<>& offset, int lanes) const {
-  if (!joins_aligned_reads(lanes)) return memory_.read_if(condition, offset, lanes);
+Val<> Source::read_dense(const Val<bool>& wanted, const Val<>& offset, int lanes, Reach reach) const {
+  if (reach == Reach::exact || !joins_aligned_reads(lanes)) return memory_.read_if(wanted, offset, lanes);
   const Val first = align_down(offset, lanes);
-  const Val low = as_words(memory_.read_if(condition, first, lanes));
-  const Val high = as_words(memory_.read_if(condition & (first != offset), first + lanes, lanes));
+  const Val low = as_words(memory_.read_if(wanted, first, lanes));
+  const Val high = as_words(memory_.read_if(wanted & (first != offset), first + lanes, lanes));
   return funnel(concat(low, high), offset, lanes, low.lanes(), memory_.dtype());
-}
-
-Val<> Source::read_banked(const Val<bool>& condition, const Val<>& offset, int lanes) const {
-  const DType dtype = memory_.dtype();
-  const int unit = lanes_in_word(dtype);
-  if (unit == 1 || lanes < unit) return read_each(condition, offset, lanes);
-  const Val words = concat(generate(lanes / unit + 1, [&](int i) {
-    return as_words(memory_.read_if(condition, banked_offset(align_down(offset, unit) + i * unit, dtype), unit));
-  }));
-  return funnel(words, offset, unit, lanes / unit, dtype);
 }
 
 }  // namespace kiln::stdlib

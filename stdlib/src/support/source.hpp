@@ -2,6 +2,8 @@
 // checks bounds: callers mask their own accesses.
 #pragma once
 
+#include <bit>
+
 #include "kiln/compiler/dsl.hpp"
 #include "kiln/runtime/tensor.hpp"
 
@@ -14,8 +16,24 @@ Tensor memory_under(const Tensor& x);
 /// i32, if it holds every offset into that many elements with room to spare; else i64.
 DType index_type(i64 elements);
 
+/// The threads in a group of the library's GPU kernels.
+inline int group_for(const Target& target) { return std::min(256, target.max_group_size); }
+
 /// Whether an output of this size would only push more useful data out of the caches.
 Caching output_caching(const Target& target, i64 bytes);
+
+/// Orders axes from the fastest in memory to the slowest. A stride of 0 wraps round, so broadcast axes come last.
+inline u64 slowness(i64 stride) { return static_cast<u64>(std::abs(stride)) - 1; }
+
+/// The most by which `first`, moved on by any multiples of the strides whose bits are in `strides`, can lie past a
+/// multiple of `lanes`, a power of two.
+inline i64 longest_lead(i64 first, i64 strides, i64 lanes) {
+  const i64 granule = power_of_two_in(strides, lanes);
+  return lanes - granule + (first & (granule - 1));
+}
+
+/// The greatest power of two that is at most `count`, or 1.
+inline i64 power_of_two_below(i64 count) { return static_cast<i64>(std::bit_floor(static_cast<u64>(std::max<i64>(count, 1)))); }
 
 /// Rounds to a multiple of a power of two, in a way that lets the compiler prove accesses there aligned.
 Val<> align_down(const Val<>& offset, int multiple);
@@ -27,16 +45,25 @@ enum class Access : u8 {
   reversed,  // side by side, going down
   repeated,  // in one place
   strided,   // a run-time step apart
-  banked,    // side by side, in shared memory that has a gap after each row of banks
+  banked,    // aligned, in shared memory that has a gap after each row of banks
 };
 
 /// How to read vectors whose lanes are `step` apart.
 Access access_for(const Target& target, i64 step, bool is_aligned);
 
-/// The place of an element in a `banked` array. The gaps keep threads that are 2^n elements apart in different banks.
-Val<> banked_offset(const Val<>& offset, DType dtype);
-/// The elements of an array that holds `count` banked ones.
-i64 banked_size(i64 count, DType dtype);
+/// Shared memory has banks of one word, in rows of this many bytes.
+inline constexpr int word_bytes = 4, bank_row_bytes = 128;
+
+/// The place of an element in a `banked` array, on the host or in a kernel. The gaps keep threads that are 2^n elements
+/// apart in different banks.
+template <class Offset>
+Offset banked_offset(const Offset& offset, DType dtype) {
+  const int bytes = size_of(dtype);
+  return offset + (offset >> std::countr_zero<unsigned>(bank_row_bytes / bytes)) * std::max(word_bytes / bytes, 1);
+}
+
+/// A wide read may touch elements beyond its lanes.
+enum class Reach : bool { exact, wide };
 
 class Source {
  public:
@@ -44,15 +71,12 @@ class Source {
 
   /// From one lane to the next.
   Val<> step() const;
-  /// Whether a wide read, which may touch elements beyond its lanes, stays inside the memory.
+  /// Whether a wide read stays inside the memory.
   Val<bool> can_read_wide(const Val<>& offset, int lanes) const;
-  /// With one condition, a wide read; with one for each lane, a read of those lanes alone.
-  Val<> read(const Val<bool>& condition, const Val<>& offset, int lanes) const;
+  Val<> read(const Val<bool>& wanted, const Val<>& offset, int lanes, Reach reach) const;
 
  private:
-  Val<> read_each(const Val<bool>& condition, const Val<>& offset, int lanes) const;
-  Val<> read_shifted(const Val<bool>& condition, const Val<>& offset, int lanes) const;
-  Val<> read_banked(const Val<bool>& condition, const Val<>& offset, int lanes) const;
+  Val<> read_dense(const Val<bool>& wanted, const Val<>& offset, int lanes, Reach reach) const;
   bool joins_aligned_reads(int lanes) const;
 
   View<> memory_;
