@@ -1,7 +1,10 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <limits>
 #include <numeric>
+#include <set>
 
+#include "kiln/compiler/pipeline.hpp"
+#include "kiln/ir/text.hpp"
 #include "kiln/kiln.hpp"
 #include "specimens.hpp"
 #include "support/devices.hpp"
@@ -59,6 +62,66 @@ TEST_CASE("rows of odd length go to and from aligned rows", "[copy]") {
     check_copy(client, random, dtype, odd, dtype, pitched);
     check_copy(client, random, dtype, pitched, dtype, odd);
   }
+}
+
+TEST_CASE("short axes are interleaved and parted", "[copy]") {
+  const Client client = small_sanitizer(GENERATE(Processor::gpu, Processor::cpu));
+  Random random(6);
+  for (const i64 count : {2, 3, 4, 5, 7}) {
+    for (const Layout& source : {Layout({count, 1501}, {1, count}), Layout({1501, count}, {1, 1501})}) {
+      check_copy(client, random, DType::u8, source, DType::u8, Layout::row_major(source.shape()));
+    }
+  }
+}
+
+// Large enough for a search among shapes of tile, and for stores that pass the caches by.
+TEST_CASE("a large transpose of odd sides is right", "[copy]") {
+  const Client client = each_device();
+  if (client.target().has(Feature::sanitizer)) return;
+  constexpr i64 rows = 3001, columns = 2999;
+  const Tensor down = count_up<i32>(client, {rows, 1}), across = count_up<i32>(client, {columns});
+  const auto code = [=](Val<i32> row, Val<i32> column) { return row * columns + column; };
+  const Tensor transposed = into_contiguous(elementwise(code, down, across).permute({1, 0}));
+  const Tensor expected = elementwise(code, down.reshape({rows}), across.reshape({columns, 1}));
+  const Tensor wrong = elementwise([](Val<i32> a, Val<i32> b) { return a != b; }, transposed, expected);
+  CHECK(reduce_sum(wrong.reshape({-1}), 0).read<i64>() == std::vector<i64>{0});
+  CHECK(transposed.slice(0, columns - 1, columns).slice(1, 1, 2).read<i32>() == std::vector<i32>{2 * columns - 1});
+}
+
+TEST_CASE("offsets do not wrap at 2^31 or 2^32", "[copy]") {
+  const Client client = each_device();
+  constexpr i64 far = i64{1} << 32, side = 600;
+  std::optional<Tensor> bytes;
+  try {
+    bytes = client.empty(DType::u8, {far + side * side});
+  } catch (const Error& error) {
+    CHECK(error.kind() == ErrorKind::out_of_memory);
+    return;
+  }
+  fill(bytes->slice(0, 0, far / 2 + 1), 1);
+  CHECK(bytes->slice(0, far / 2, far / 2 + 1).read<u8>() == std::vector<u8>{1});
+
+  const Tensor ends = bytes->as_strided({2, side, side}, {far, side, 1}, 0);
+  const Tensor source = count_up<u8>(client, {2, side, side}).permute({0, 2, 1});
+  copy_into(source, ends);
+  CHECK(values_of(reduce_sum(ends, 1)) == values_of(reduce_sum(source, 1)));
+  CHECK(into_contiguous(ends).slice(1, side - 1, side).read<u8>() == source.slice(1, side - 1, side).read<u8>());
+  bytes.reset();
+  client.trim_memory();
+}
+
+TEST_CASE("a thousand permutations need few kernels", "[copy]") {
+  Target target = each_device().target();
+  target.features.set(Feature::sanitizer, false);
+  std::set<Digest> kernels;
+  const Client client =
+      Client::dry_run(target, [&](const ir::Function& kernel) { kernels.insert(digest(lower(kernel, target))); });
+  Random random(7);
+  for (int i = 0; i < 1000; ++i) {
+    const Shape shape = random_shape(random, static_cast<int>(draw(random, 1, 5)), i64{1} << draw(random, 4, 26));
+    into_contiguous(client.empty(DType::u8, shape).with_layout(permuted_layout(random, shape)));
+  }
+  CHECK(kernels.size() <= 60);
 }
 
 TEST_CASE("the vector width suits every stride", "[copy]") {

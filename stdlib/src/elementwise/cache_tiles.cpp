@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "../support/registers.hpp"
+#include "../support/shuffles.hpp"
 #include "tile_grid.hpp"
 
 namespace kiln::stdlib {
@@ -15,7 +15,8 @@ constexpr i64 least_tiles_in_group = 4, groups_for_a_core = 4;
 
 TileModel model_of(const Job& job, int staged) {
   const double line = job.target.cache_line_bytes;
-  const i64 volume = power_of_two_below(std::clamp<i64>(job.target.cache_bytes[0], 4 << 10, 64 << 10)) / job.element_bytes(staged);
+  const i64 volume =
+      power_of_two_below(std::clamp<i64>(job.target.cache_bytes[0], 4 << 10, 64 << 10)) / job.element_bytes(staged);
   return {.volume = volume,
           .capacity = volume,
           .axes = most_axes,
@@ -42,14 +43,17 @@ struct Block {
   int rows, columns;
 };
 
-int side_for(i64 count, int limit) { return static_cast<int>(power_of_two_below(std::min<i64>(count, limit))); }
+/// The side of a block: one of a few powers of two, since each makes for other kernels.
+int side_for(i64 count, int limit) {
+  return count >= limit ? limit : static_cast<int>(power_of_two_below(std::min<i64>(count, most_block_rows)));
+}
 
 Block choose_block(const Tiling& tiling, const std::vector<i64>& strides, int across, int lanes) {
   const i64 rows = tiling.extent(0), columns = tiling.extent(across);
   if (across == 0) {
-    const bool is_short = columns <= most_interleaved;
-    return {Block::Kind::straight, is_short && tiling.extent(1) >= most_interleaved ? most_interleaved : 1,
-            is_short ? static_cast<int>(columns) : side_for(columns, lanes)};
+    const bool is_short = columns <= most_interleaved && tiling.extent(1) >= most_interleaved;
+    if (is_short) return {Block::Kind::straight, most_interleaved, static_cast<int>(columns)};
+    return {Block::Kind::straight, 1, side_for(columns, lanes)};
   }
   const auto stride = [&](int axis) { return tiling.job.stride(tiling.staged, axis); };
   if (columns <= std::min(most_interleaved, lanes) && rows >= lanes && stride(across) == 1 && stride(0) == columns) {
@@ -65,17 +69,17 @@ Block choose_block(const Tiling& tiling, const std::vector<i64>& strides, int ac
 class OffsetTable {
  public:
   OffsetTable(const AxisMap& map, const Val<>& count, i64 capacity)
-      : arrays_(map.arrays()), table_(count.dtype(), capacity * arrays_) {
-    for (Val i : range(count)) unchecked([&] { table_.write(i * arrays_, concat(map(i))); });
+      : table_(Shared<>(count.dtype(), {capacity, map.arrays()})), arrays_(map.arrays()) {
+    for (Val i : range(count)) unchecked([&] { table_.write({i, 0}, concat(map(i))); });
   }
 
   Offsets operator[](const Val<>& i) const {
-    return unchecked([&] { return generate(arrays_, [&](int array) { return table_.read(i * arrays_ + array); }); });
+    return unchecked([&] { return generate(arrays_, [&](int array) { return table_.read({i, array}); }); });
   }
 
  private:
+  View<> table_;
   int arrays_;
-  Shared<> table_;
 };
 
 /// The cache lines of a tile's input, in the order of memory. No hardware prefetcher follows so many short runs.
@@ -85,10 +89,14 @@ struct InputLines {
         step(tiling.job.stride(tiling.staged, tiling.input_run().axes[0])),
         line(std::max(tiling.job.target.cache_line_bytes / tiling.job.element_bytes(tiling.staged), 1)),
         in_run(tiling.vectors(tiling.staged, tiling.input_run(), line) * std::clamp<i64>(std::abs(step), 1, line)),
-        count(launch.number(tiling.job.index(), std::min(capacity, tiling.volume() / tiling.input_run().length * in_run))),
-        map(launch, {tiling.job.index(), most_axes, 1}, axes(tiling),
+        count(launch.number(tiling.job.index(),
+                            std::min(capacity, tiling.volume() / tiling.input_run().length * in_run))),
+        map(
+            launch, {tiling.job.index(), most_axes, 1}, axes(tiling),
             [&](int axis) { return axis == along_run ? in_run : tiling.extent(axis); },
-            [&](int, int axis) { return axis != along_run ? tiling.job.stride(tiling.staged, axis) : step < 0 ? -line : line; }) {}
+            [&](int, int axis) {
+              return axis != along_run ? tiling.job.stride(tiling.staged, axis) : step < 0 ? -line : line;
+            }) {}
 
   static constexpr int along_run = -1;
   static std::vector<int> axes(const Tiling& tiling) {
@@ -106,7 +114,11 @@ struct InputLines {
 class Prefetcher {
  public:
   Prefetcher(const InputLines& lines, const View<>& memory)
-      : memory_(memory), count_(lines.count), table_(lines.map, count_, lines.capacity), origin_(count_), next_(count_) {}
+      : memory_(memory),
+        count_(lines.count),
+        table_(lines.map, count_, lines.capacity),
+        origin_(count_),
+        next_(count_) {}
 
   void start(const Val<>& origin) {
     origin_ = origin;
@@ -143,9 +155,7 @@ class Gather {
         plane_map_(
             launch, {tiling.job.index(), most_axes - 2, 2}, other_axes(tiling),
             [&](int axis) { return tiling.extent(axis); },
-            [&](int array, int axis) {
-              return array == 0 ? tiling.job.stride(tiling.staged, axis) : strides[axis];
-            }) {}
+            [&](int array, int axis) { return array == 0 ? tiling.job.stride(tiling.staged, axis) : strides[axis]; }) {}
 
   /// Where each plane lies in the input and in the buffer.
   OffsetTable list_planes(i64 volume) const { return {plane_map_, planes_, volume / 2}; }
@@ -162,7 +172,8 @@ class Gather {
           const Val row = min(next_row, rows_.extent - block_.rows);
           for (Val next_column : range(0, columns_.extent, block_.columns)) {
             const Val column = min(next_column, columns_.extent - block_.columns);
-            move_block(memory, from + row * rows_.input_stride + column * columns_.input_stride, buffer, to + row * rows_.buffer_stride + column * columns_.buffer_stride);
+            move_block(memory, from + row * rows_.input_stride + column * columns_.input_stride, buffer,
+                       to + row * rows_.buffer_stride + column * columns_.buffer_stride);
             after_block();
           }
         }
@@ -189,8 +200,7 @@ class Gather {
     return axes;
   }
 
-  void move_block(const View<>& memory, const Val<>& from, const View<>& buffer,
-                  const Val<>& to) const {
+  void move_block(const View<>& memory, const Val<>& from, const View<>& buffer, const Val<>& to) const {
     const int rows = block_.rows, columns = block_.columns;
     const Source source(memory, access_, columns_.input_stride);
     const auto read = [&](int count, int lanes, const Val<>& stride) {
@@ -203,8 +213,10 @@ class Gather {
     switch (block_.kind) {
       case Block::Kind::transposed: return write(transpose(read_rows()), columns_.buffer_stride);
       case Block::Kind::packed_rows:
-        return write(transpose_packed(read(columns, rows, constant(rows, from.dtype())), rows, columns), columns_.buffer_stride);
-      case Block::Kind::packed_columns: return write(transpose_packed(read_rows(), rows, columns), constant(columns, from.dtype()));
+        return write(transpose(read(columns, rows, constant(rows, from.dtype())), rows, columns),
+                     columns_.buffer_stride);
+      case Block::Kind::packed_columns:
+        return write(transpose(read_rows(), rows, columns), constant(columns, from.dtype()));
       case Block::Kind::straight: return write(read_rows(), rows_.buffer_stride);
     }
   }
@@ -229,10 +241,11 @@ void run_cache_tiles(const Job& job, int staged) {
 
   // Rows that are an odd number of lines apart fall in different sets of the cache.
   const i64 length = tiling.output_run().length, rows = tiling.volume() / length;
-  const std::vector<i64> strides = staged_strides(tiling, length < 2 * line ? length : round_up(length, line) | line, 1);
+  const std::vector<i64> strides =
+      staged_strides(tiling, length < 2 * line ? length : round_up(length, line) | line, 1);
 
   Launch launch("elementwise_tiles");
-  
+
   Pass pass(launch, job, job.lanes(job.target.vector_bytes));
   const TileGrid grid(launch, tiling, strides, {index, most_axes - 1, job.operands()});
   const Gather gather(launch, tiling, strides, lanes);
@@ -248,7 +261,7 @@ void run_cache_tiles(const Job& job, int staged) {
     const View<> input = pass.memory(staged);
     Prefetcher prefetcher(lines, input);
     // Half of the next tile is fetched while this one is gathered, and the rest while it is written.
-    const auto after_block = [&] {  prefetcher.advance(ceil_div(gather.block_size(), 2 * line)); };
+    const auto after_block = [&] { prefetcher.advance(ceil_div(gather.block_size(), 2 * line)); };
     const auto after_vector = [&](const Val<>& /*start*/) { prefetcher.advance(ceil_div(pass.lanes(), line)); };
     pass.stage(staged, buffer, Access::shifted);
 

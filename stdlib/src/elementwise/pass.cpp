@@ -17,7 +17,7 @@ bool keeps_in_step(const Job& job, int operand, int lanes) {
 Pass::Pass(Launch& launch, const Job& job, int lanes)
     : formula_(launch.fixed(job.formula)),
       lanes_(launch.fixed(lanes)),
-      caching_(launch.fixed(output_caching(job.target, job.size() * job.element_bytes(0)))) {
+      streams_(launch.number(DType::i32, output_caching(job.target, job.size() * job.element_bytes(0)) == Caching::streaming)) {
   operands_.reserve(job.operands());
   for (int i = 0; i < job.operands(); ++i) {
     const i64 step = job.stride(i, 0);
@@ -69,10 +69,13 @@ void Pass::write(const Piece& piece) const {
   when(piece.wanted, [&] {
     const View<> out = memory(0);
     const Val result = cast(formula_.apply(piece.terms), out.dtype());
-    const Caching caching = piece.lanes == lanes_ && lanes_ > 1 ? caching_ : Caching::normal;
-    unchecked([&] {
-      out.write(align_down(piece.offset, piece.lanes), result.lanes() == 1 ? broadcast(result, piece.lanes) : result, caching);
-    });
+    const auto store = [&](Caching caching) {
+      const Val vector = result.lanes() == 1 ? broadcast(result, piece.lanes) : result;
+      unchecked([&] { out.write(align_down(piece.offset, piece.lanes), vector, caching); });
+    };
+    
+    if (target().processor == Processor::gpu || piece.lanes < std::max(lanes_, 2)) return store(Caching::normal);
+    when(streams_ != 0, [&] { store(Caching::streaming); }).otherwise([&] { store(Caching::normal); });
   });
 }
 
@@ -87,22 +90,25 @@ void Pass::run_part(const Span& span, const Val<>& start) const {
     const Val middle = select(first > 0, roundest, select(last == lanes_, constant(lanes_ / 2, start.dtype()), 0));
     Var<bool> is_growing = first < middle;
     Var<bool> goes_on = true;
-    while_loop([&] { return goes_on; }, [&] {
-      const Val count = select(is_growing, middle - first, last - middle);
-      std::vector<Piece> pieces;
-      for (int lanes = lanes_ / 2; lanes > 0; lanes /= 2) {
-        const Val place = middle + select(is_growing, -(count & -lanes), count & (-2 * lanes));
-        pieces.push_back(read((count & lanes) != 0, span, start + place, lanes, Reach::exact));
-      }
-      for (const Piece& piece : pieces) write(piece);
-      goes_on = is_growing & (middle < last);
-      is_growing = false;
-    });
+    while_loop([&] { return goes_on; },
+               [&] {
+                 const Val count = select(is_growing, middle - first, last - middle);
+                 std::vector<Piece> pieces;
+                 for (int lanes = lanes_ / 2; lanes > 0; lanes /= 2) {
+                   const Val place = middle + select(is_growing, -(count & -lanes), count & (-2 * lanes));
+                   pieces.push_back(read((count & lanes) != 0, span, start + place, lanes, Reach::exact));
+                 }
+                 for (const Piece& piece : pieces) write(piece);
+                 goes_on = is_growing & (middle < last);
+                 is_growing = false;
+               });
   });
 }
 
 void Pass::run_vector(const Span& span, const Val<>& start) const {
-  when(is_whole(span, start), [&] { write(read(true, span, start, lanes_, Reach::wide)); }).otherwise([&] { run_part(span, start); });
+  when(is_whole(span, start), [&] { write(read(true, span, start, lanes_, Reach::wide)); }).otherwise([&] {
+    run_part(span, start);
+  });
 }
 
 void Pass::run_span(const Span& span, const std::function<void(const Val<>&)>& after_vector) const {
@@ -121,7 +127,7 @@ void Pass::run_span(const Span& span, const std::function<void(const Val<>&)>& a
 }
 
 void Pass::prefetch_ahead(const Span& span, const Val<>& start) const {
-  for (int i = 1;  lanes_ > 1 && i < std::ssize(operands_); ++i) {
+  for (int i = 1; lanes_ > 1 && i < std::ssize(operands_); ++i) {
     if (operands_[i].access == Access::repeated) continue;
     const int bytes = size_of(memory(i).dtype());
     for (int lane = 0; lane < lanes_; lane += target().cache_line_bytes / bytes) {

@@ -59,7 +59,7 @@ class Pass {
 
   const Formula& formula_;
   int lanes_;
-  Caching caching_;
+  Number streams_;  // an argument, so that large outputs need no kernels of their own
   std::vector<Operand> operands_;
   std::vector<std::optional<Number>> scalars_;  // by term
 };

@@ -42,7 +42,8 @@ std::vector<i64> choose_strides(const Tiling& tiling, const TileModel& model, in
     if (extra > 0 && strides[rows.back()] * tiling.extent(rows.back()) + lanes > model.capacity) break;
     std::bitset<bank_row_bytes / word_bytes> banks;
     for (int thread = 0; thread < 16; ++thread) {
-      banks.set(banked_offset(thread * model.input_lanes * strides[rows[0]], dtype) * size_of(dtype) % bank_row_bytes / word_bytes);
+      banks.set(banked_offset(thread * model.input_lanes * strides[rows[0]], dtype) * size_of(dtype) % bank_row_bytes /
+                word_bytes);
     }
     if (banks.count() > most_banks) std::tie(best, most_banks) = std::pair(std::move(strides), banks.count());
   }
@@ -89,7 +90,7 @@ class Scatter {
       : tiling_(tiling),
         strides_(strides),
         lanes_(launch.fixed(lanes)),
-        
+
         deal_(tiling, lanes, group),
         step_(launch.number(maps.index, read_stride(deal_.run.axes[0]))),
         length_(launch.number(maps.index, deal_.run.length)),
@@ -116,26 +117,31 @@ class Scatter {
     const Source source(memory, deal_.access, step_);
     const auto piece_of = [&](const auto& turn) {
       const Val thread = cast(local_id(), origin.dtype());
-      const Val<> threads = deal_.pattern == Deal::Pattern::periodic ? threads_ : constant(group_size(), origin.dtype());
+      const Val<> threads =
+          deal_.pattern == Deal::Pattern::periodic ? threads_ : constant(group_size(), origin.dtype());
       const Val vector = thread + threads * turn;
       const Val exists = (thread < threads) & (vector < vectors_);
       const auto [row, i] = row_of_.split(vector);
       const Offsets offsets = rows_(row, {origin + read_start_, base + fill_start_});
-      const Val position = i * lanes_ - (offsets[0] & (deal_.is_ragged && deal_.access == Access::aligned ? lanes_ - 1 : 0));
+      const Val position =
+          i * lanes_ - (offsets[0] & (deal_.is_ragged && deal_.access == Access::aligned ? lanes_ - 1 : 0));
       const Val from = offsets[0] + position * source.step();
-      const Val wide = deal_.is_ragged ? from + (lanes_ - 1) * source.step() < cast(memory.size(), origin.dtype()) : Val(true);
+      const Val wide =
+          deal_.is_ragged ? from + (lanes_ - 1) * source.step() < cast(memory.size(), origin.dtype()) : Val(true);
       return Piece{from, offsets[1], position, exists & wide, exists & !wide};
     };
 
     const auto pieces = generate(turns, piece_of);
-    const auto values = generate(turns, [&](int turn) { return source.read(pieces[turn].wide, pieces[turn].from, lanes_, Reach::exact); });
+    const auto values = generate(
+        turns, [&](int turn) { return source.read(pieces[turn].wide, pieces[turn].from, lanes_, Reach::exact); });
     const auto spread = generate(lanes_, [&](int i) { return from_last_lane(pieces[0].position, i); });
     Var<bool> has_narrow = false;
     for (int turn = 0; turn < turns; ++turn) {
       const Piece& piece = pieces[turn];
       when(piece.wide, [&] {
         for (int i = 0; i < lanes_; ++i) {
-          const Val to = deal_.pattern == Deal::Pattern::irregular ? place(piece, i) : place(piece, lanes_ - 1) + spread[i];
+          const Val to =
+              deal_.pattern == Deal::Pattern::irregular ? place(piece, i) : place(piece, lanes_ - 1) + spread[i];
           put(tile, deal_.is_ragged ? within(piece.position + i, length_) : Val(true), to, lane(values[turn], i));
         }
       });
@@ -205,7 +211,8 @@ void run_shared_tiles(const Job& job, int staged) {
   const Run run = tiling.output_run();
   const int lanes = job.lanes(run.length);
   const std::vector<i64> strides = choose_strides(tiling, model, lanes);
-  const std::size_t axes = std::max({tiling.input_run().axes.size(), tiling.input_rows().size(), tiling.output_rows().size()});
+  const std::size_t axes =
+      std::max({tiling.input_run().axes.size(), tiling.input_rows().size(), tiling.output_rows().size()});
   const AxisMap::Options maps{index, depth_for(axes, {1, 2, 4, model.axes}), job.operands(), Dividends::small};
 
   Launch launch("elementwise_tiles");

@@ -40,7 +40,8 @@ AxisMap map_tiles(Launch& launch, const Tiling& tiling) {
 
 std::vector<i64> staged_strides(const Tiling& tiling, i64 pitch, int lanes) {
   std::vector<i64> strides(tiling.job.rank());
-  for (const int axis : tiling.output_run().axes) strides[axis] = axis == 0 ? 1 : strides[axis - 1] * tiling.extent(axis - 1);
+  for (const int axis : tiling.output_run().axes)
+    strides[axis] = axis == 0 ? 1 : strides[axis - 1] * tiling.extent(axis - 1);
   for (const int axis : tiling.output_rows()) {
     strides[axis] = pitch + ((tiling.job.stride(0, axis) - pitch) & (lanes - 1));
     pitch = strides[axis] * tiling.extent(axis);
@@ -82,13 +83,18 @@ Tile TileGrid::locate(const Val<>& number) const {
     return mapped[i] - back[0] * cuts_[0].strides[i] - back[1] * cuts_[1].strides[i];
   });
   const Val leads = starts[0] == 0, ends = starts[0] >= cuts_[0].last_start;
-  return {origin, back[1] * cuts_[1].inner, {back[0] * cuts_[0].inner, select(leads, 0, granule_ - 1)},
+  return {origin,
+          back[1] * cuts_[1].inner,
+          {back[0] * cuts_[0].inner, select(leads, 0, granule_ - 1)},
           {select(ends, run_length_, run_step_), select(ends, 0, granule_ - 1)}};
 }
 
 Span TileGrid::span(const Tile& tile, const Offsets& row) const {
-  const Offsets origin = generate(row_map_.arrays(), [&](int i) { return i == staged_ ? row[i] : tile.origin[i] + row[i]; });
-  const auto place = [&](const Tile::Border& border) { return border.position + (-(origin[0] + border.position) & border.bits); };
+  const Offsets origin =
+      generate(row_map_.arrays(), [&](int i) { return i == staged_ ? row[i] : tile.origin[i] + row[i]; });
+  const auto place = [&](const Tile::Border& border) {
+    return border.position + (-(origin[0] + border.position) & border.bits);
+  };
   return {origin, place(tile.first), place(tile.last)};
 }
 

@@ -46,7 +46,6 @@ Tiling::Tiling(const Job& job, int staged, const TileModel& model)
     if (job.size() < tiles_worth_a_search * model.volume) break;
   }
   box_ = best;
-  
 }
 
 i64 Tiling::volume() const {
@@ -54,7 +53,8 @@ i64 Tiling::volume() const {
 }
 
 i64 Tiling::tiles() const {
-  return std::transform_reduce(output_order_.begin(), output_order_.end(), i64{1}, std::multiplies(), [&](int axis) { return count(axis); });
+  return std::transform_reduce(output_order_.begin(), output_order_.end(), i64{1}, std::multiplies(),
+                               [&](int axis) { return count(axis); });
 }
 
 bool Tiling::continues(Side side, int inner, int outer) const {
@@ -120,8 +120,7 @@ bool Tiling::fits() const {
   // Threads work in teams whose size is a multiple of the inner axes' odd factor, so a few may be left over.
   const i64 readable = std::has_single_bit(static_cast<u64>(input.inner)) ? model_.volume : model_.volume / 32 * 31;
   return elements / input.length * vectors(staged, input, model_.input_lanes) * model_.input_lanes <= readable &&
-         staged_size() <= model_.capacity &&
-         max_rank - std::ranges::count(box_.extents, 1) <= model_.axes;
+         staged_size() <= model_.capacity && max_rank - std::ranges::count(box_.extents, 1) <= model_.axes;
 }
 
 double Tiling::cost() const {
@@ -133,9 +132,11 @@ double Tiling::cost() const {
     if (lead(0, output, multiple) == 0 && job.extent(cut_axis) * output.inner % multiple == 0) return 0.0;
     return granule() >= multiple ? 1.0 / count(cut_axis) : 1.0;
   };
-  const double ends = ragged_share(model_.granule) * model_.shared_granule_cost + ragged_share(model_.output_lanes) * model_.split_vector_cost;
+  const double ends = ragged_share(model_.granule) * model_.shared_granule_cost +
+                      ragged_share(model_.output_lanes) * model_.split_vector_cost;
   const double reading = elements / input.length * (read * job.element_bytes(staged) + model_.input_run_cost);
-  const double writing = elements / output.length * (output.length * job.element_bytes(0) + model_.output_run_cost + ends);
+  const double writing =
+      elements / output.length * (output.length * job.element_bytes(0) + model_.output_run_cost + ends);
   return tiles() * (model_.tile_cost + reading + writing);
 }
 
@@ -170,7 +171,8 @@ void Tiling::grow(Side side, i64 longest_run) {
         const i64 step = its.axes.back() == axis ? its.inner : of == side ? inner : multiple;
         return multiple / std::gcd(multiple, step);
       };
-      cut(axis, std::max(unit_for(Side::input, model_.input_lanes), unit_for(Side::output, model_.granule)), 0, longest_run / inner);
+      cut(axis, std::max(unit_for(Side::input, model_.input_lanes), unit_for(Side::output, model_.granule)), 0,
+          longest_run / inner);
       return;
     }
     inner *= total;

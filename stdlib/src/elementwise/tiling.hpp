@@ -54,7 +54,9 @@ class Tiling {
   /// The most elements by which one of the operand's runs, in any tile, starts past a multiple of `lanes`.
   i64 lead(int operand, const Run& run, i64 lanes) const;
   /// The aligned vectors that cover any of them.
-  i64 vectors(int operand, const Run& run, i64 lanes) const { return ceil_div(lead(operand, run, lanes) + run.length, lanes); }
+  i64 vectors(int operand, const Run& run, i64 lanes) const {
+    return ceil_div(lead(operand, run, lanes) + run.length, lanes);
+  }
 
   const Job& job;
   const int staged;

@@ -91,7 +91,8 @@ void LinePlan::choose_team(const Target& target, Use use) {
 void LinePlan::choose_parts(const Target& target, Use use) {
   const i64 rounds = ceil_div(length, deal.round_reach());
   const bool is_gpu = target.processor == Processor::gpu;
-  const i64 wanted_groups = target.cores * (is_gpu ? (deal.is_along ? 4096 : 2048) / deal.group : 4), least_rounds = is_gpu ? 4 : 256;
+  const i64 wanted_groups = target.cores * (is_gpu ? (deal.is_along ? 4096 : 2048) / deal.group : 4),
+            least_rounds = is_gpu ? 4 : 256;
   // A scan in parts reads everything twice, so it is cut only if most of the device would idle.
   const bool is_filled = use == Use::scan && 4 * groups() >= wanted_groups;
   const i64 to_fill = is_filled ? 1 : std::min(wanted_groups / groups(), rounds / least_rounds);

@@ -3,6 +3,7 @@
 
 #include "../support/source.hpp"
 #include "fold.hpp"
+#include "kiln/stdlib/tile.hpp"
 #include "lines.hpp"
 
 namespace kiln::stdlib {
@@ -60,10 +61,11 @@ class Folder {
 
   static Val<> exchange(const Val<>& mine, int distance) {
     if (distance < subgroup_size()) return shuffle_xor(mine, distance);
-    const Shared<> post(mine.dtype(), group_size() * mine.lanes());
-    post.write(local_id() * mine.lanes(), mine);
+    const int lanes = mine.lanes();
+    const Vectors post(Shared<>(mine.dtype(), group_size() * lanes), lanes);
+    post.write(local_id(), mine);
     sync_group();
-    return post.read((local_id() ^ distance) * mine.lanes(), mine.lanes());
+    return post.read(local_id() ^ distance);
   }
 
   const Formula& combine_;

@@ -40,7 +40,8 @@ std::pair<Val<>, Val<>> Division::split(const Val<>& dividend) const {
 }
 
 AxisMap::AxisMap(Launch& launch, const Options& options, std::span<const int> axes,
-                 const std::function<i64(int)>& extent, const std::function<i64(int, int)>& stride) : arrays_(launch.fixed(options.arrays)) {
+                 const std::function<i64(int)>& extent, const std::function<i64(int, int)>& stride)
+    : arrays_(launch.fixed(options.arrays)) {
   const int depth = launch.fixed(options.depth);
   divisions_.reserve(depth);
   jumps_.reserve(depth * arrays_);
@@ -56,7 +57,6 @@ AxisMap::AxisMap(Launch& launch, const Options& options, std::span<const int> ax
 }
 
 Offsets AxisMap::operator()(const Val<>& position, const Offsets& bases) const {
-  
   std::vector<Val<>> steps{position};
   for (const Division& division : divisions_) steps.push_back(division.quotient(steps.back()));
   return generate(arrays_, [&](int array) {

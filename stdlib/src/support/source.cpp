@@ -42,10 +42,11 @@ Tensor memory_under(const Tensor& x) {
 
 DType index_type(i64 elements) { return elements < (i64{1} << 31) - (1 << 24) ? DType::i32 : DType::i64; }
 
+
+
 Caching output_caching(const Target& target, i64 bytes) {
   const i64 cache = std::ranges::max(target.cache_bytes);
-  return target.processor == Processor::cpu && bytes > cache / 2 ? Caching::streaming
-                                                                                    : Caching::normal;
+  return target.processor == Processor::cpu && bytes > cache / 2 ? Caching::streaming : Caching::normal;
 }
 
 Val<> align_down(const Val<>& offset, int multiple) { return offset & -multiple; }
@@ -77,9 +78,11 @@ Val<> Source::read(const Val<bool>& wanted, const Val<>& offset, int lanes, Reac
       case Access::aligned: return memory_.read_if(wanted, align_down(offset, lanes), lanes);
       case Access::shifted: return read_dense(wanted, offset, lanes, reach);
       case Access::reversed:
-        return swizzle(read_dense(wanted, offset - (lanes - 1), lanes, reach), generate(lanes, [&](int i) { return lanes - 1 - i; }));
+        return swizzle(read_dense(wanted, offset - (lanes - 1), lanes, reach),
+                       generate(lanes, [&](int i) { return lanes - 1 - i; }));
       case Access::repeated: return broadcast(memory_.read_if(wanted, offset), lanes);
-      case Access::banked: return memory_.read_if(wanted, banked_offset(align_down(offset, lanes), memory_.dtype()), lanes);
+      case Access::banked:
+        return memory_.read_if(wanted, banked_offset(align_down(offset, lanes), memory_.dtype()), lanes);
       case Access::strided: break;
     }
     return concat(generate(lanes, [&](int i) { return memory_.read_if(wanted, offset + step_ * i); }));

@@ -19,6 +19,8 @@ DType index_type(i64 elements);
 /// The threads in a group of the library's GPU kernels.
 inline int group_for(const Target& target) { return std::min(256, target.max_group_size); }
 
+
+
 /// Whether an output of this size would only push more useful data out of the caches.
 Caching output_caching(const Target& target, i64 bytes);
 
@@ -33,7 +35,9 @@ inline i64 longest_lead(i64 first, i64 strides, i64 lanes) {
 }
 
 /// The greatest power of two that is at most `count`, or 1.
-inline i64 power_of_two_below(i64 count) { return static_cast<i64>(std::bit_floor(static_cast<u64>(std::max<i64>(count, 1)))); }
+inline i64 power_of_two_below(i64 count) {
+  return static_cast<i64>(std::bit_floor(static_cast<u64>(std::max<i64>(count, 1))));
+}
 
 /// Rounds to a multiple of a power of two, in a way that lets the compiler prove accesses there aligned.
 Val<> align_down(const Val<>& offset, int multiple);
