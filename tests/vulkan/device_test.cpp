@@ -173,6 +173,21 @@ TEST_CASE("a driver's pipelines are stored in the client's own cache, and serve 
   CHECK(pipelines == 1);
 }
 
+TEST_CASE("integer expressions that a driver has miscompiled", "[vulkan]") {
+  const Client client = device_or_skip("vulkan");
+  const auto evaluate = [](Val<i64> x, Out<i64> out) {
+    const Val byte = cast<i8>(x);
+    out(0, local_id()) = cast<i64>(cast<u32>(byte) % (cast<u32>(local_id()) + 1U));
+    out(1, local_id()) = cast<i64>(bitcast(broadcast(byte, 8), DType::i64) * 4 < -4);
+  };
+  const Tensor out = client.empty(DType::i64, {2, 2});
+  for (int byte = -128; byte < 128; byte += 15) {
+    client.launch(evaluate, Grid(1, 2), byte, out);
+    const i64 is_less = static_cast<i64>(static_cast<u8>(byte) * 0x0404'0404'0404'0404U) < -4 ? 1 : 0;
+    CHECK(out.read<i64>() == std::vector<i64>{0, byte & 1, is_less, is_less});
+  }
+}
+
 TEST_CASE("an allocation past the device's limit names it", "[vulkan]") {
   const auto device = open_device();
   require_error(ErrorKind::out_of_memory, {"1125899906842624", "allocation limit"},

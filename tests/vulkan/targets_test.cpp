@@ -84,7 +84,7 @@ TEST_CASE("16 bytes move through global and shared memory in one access, and are
   CHECK(count("OpAccessChain %_ptr_PhysicalStorageBuffer_v4uint") == 2);
   CHECK(count("OpAccessChain %_ptr_Workgroup_v4uint") == 2);
   CHECK(count("OpAccessChain %_ptr_(PhysicalStorageBuffer|Workgroup)") == 4);
-  CHECK(count("OpBitFieldInsert") == 0);
+  CHECK(count("OpBitwiseOr") == 0);
 }
 
 TEST_CASE("the library runs on a device that has no more than the minimal target", "[vulkan][targets]") {

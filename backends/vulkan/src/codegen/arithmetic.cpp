@@ -15,7 +15,9 @@ using spv::Op;
 
 Id Arithmetic::extend(Id lane, DType dtype) {
   if (!is_narrow(dtype) || !is_signed(dtype)) return lane;
-  return spirv_.op(Op::OpBitFieldSExtract, registers_.type(dtype), {lane, spirv_.word(0), spirv_.word(bits_of(dtype))});
+  // Not OpBitFieldSExtract, whose result NVIDIA's driver takes for a small positive number.
+  const Id type = registers_.type(dtype), sign = registers_.constant(lowest(dtype));
+  return spirv_.op(Op::OpISub, type, {spirv_.op(Op::OpBitwiseXor, type, {lane, sign}), sign});
 }
 
 Id Arithmetic::wrap(Id number, DType dtype) {
@@ -137,7 +139,7 @@ Id Arithmetic::cast_floats(Id value, DType from, DType to) {
 
   // NVIDIA's driver drops a cast to a narrower type and back, exact or not, unless the bits between are out of its
   // sight.
-  const Id bits = apply(ir::Op::bit_or, DType::u32, {registers_.pack({result}, to)[0], opaque_zero(DType::u32)});
+  const Id bits = hide(registers_.pack({result}, to)[0], DType::u32);
   return is_narrow(to) ? bits : registers_.unpack({bits}, to)[0];
 }
 

@@ -14,6 +14,8 @@ class Arithmetic {
   Id cast(Id value, DType from, DType to);
   /// A zero that the driver takes for a number that differs from thread to thread.
   Id opaque_zero(DType dtype);
+  /// The same integer, of which the driver then knows nothing.
+  Id hide(Id value, DType dtype) { return apply(ir::Op::bit_or, dtype, {value, opaque_zero(dtype)}); }
 
  private:
   Id boolean_op(ir::Op op, const Words& operands);

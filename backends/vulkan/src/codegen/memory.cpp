@@ -109,7 +109,7 @@ Id MemoryOps::byte_address(const Place& place) {
   Id offset = arithmetic_.cast(place.offset, place.offset_dtype, dtype);
   if (is_lavapipe_ && !is_shared(place.array)) {
     // It reads an address that all threads share even where a branch has masked them all off.
-    offset = arithmetic_.apply(ir::Op::add, dtype, {offset, arithmetic_.opaque_zero(dtype)});
+    offset = arithmetic_.hide(offset, dtype);
   }
   const Id size = registers_.constant(Scalar(dtype, size_of(place.array.type.dtype)));
   return arithmetic_.apply(ir::Op::add, dtype, {place.base, arithmetic_.apply(ir::Op::mul, dtype, {offset, size})});

@@ -36,8 +36,8 @@ Id Registers::pack_word(std::span<const Id> lanes, int bits) {
   }
   Id word = lanes[0];
   for (int i = 1; i < std::ssize(lanes); ++i) {
-    word =
-        spirv_.op(Op::OpBitFieldInsert, type(DType::u32), {word, lanes[i], spirv_.word(i * bits), spirv_.word(bits)});
+    const Id placed = spirv_.op(Op::OpShiftLeftLogical, type(DType::u32), {lanes[i], spirv_.word(i * bits)});
+    word = spirv_.op(Op::OpBitwiseOr, type(DType::u32), {word, placed});
   }
   return word;
 }

@@ -1,5 +1,7 @@
 #include "codegen/translate.hpp"
 
+#include <algorithm>
+
 #include "codegen/matrices.hpp"
 #include "codegen/options.hpp"
 #include "kiln/ir/arguments.hpp"
@@ -26,6 +28,16 @@ bool uses_subgroups(const ir::Function& function) {
     found |= ir::info(instruction.op).needs == ir::Uniformity::subgroup;
   });
   return found;
+}
+
+/// NVIDIA's driver can get such a comparison wrong, unless it cannot see where the product comes from.
+bool orders_wrapped_product(const ir::Function& function, const Instruction& instruction) {
+  const auto may_wrap = [&](Value operand) {
+    const Instruction& source = function[operand];
+    return (source.op == ir::Op::mul || source.op == ir::Op::shl) && source.type.dtype == DType::i64 && !source.no_wrap;
+  };
+  return (instruction.op == ir::Op::lt || instruction.op == ir::Op::le) &&
+         std::ranges::any_of(instruction.operands, may_wrap);
 }
 
 class Translator {
@@ -235,7 +247,10 @@ class Translator {
   Ids lanewise(const Instruction& instruction) {
     const DType dtype = function_.type(instruction.operands.back()).dtype;
     const int count = instruction.type.lanes;
-    const Ids all_operands = concat(instruction.operands);
+    Ids all_operands = concat(instruction.operands);
+    if (orders_wrapped_product(function_, instruction)) {
+      for (Id& operand : all_operands) operand = arithmetic_.hide(operand, dtype);
+    }
     Ids results(count);
     for (int lane = 0; lane < count; ++lane) {
       Ids operands;
