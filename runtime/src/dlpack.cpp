@@ -49,15 +49,15 @@ struct Exported {
     const detail::TensorState& state = self->tensor.state();
     try {
       if (state.storage.block) state.client.stream().touch(state.storage.block, true);
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): the caller is C, and a device that has failed has no order.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The caller is C, and a device that has failed has no order to keep.
     }
   }
 
   Tensor tensor;
   Shape shape = tensor.shape();
   Shape strides = tensor.strides();
-  Managed managed{};
+  Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization)
 };
 
 template <class Managed>

@@ -66,7 +66,8 @@ void Launch::describe_grid() {
   }
   i64 threads = 1;
   for (std::size_t axis = 0; axis < sides.size(); ++axis) {
-    if (sides[axis] > target.max_group_size || (threads *= sides[axis]) > target.max_group_size) {
+    threads *= std::min<i64>(sides[axis], i64{target.max_group_size} + 1);
+    if (threads > target.max_group_size) {
       refuse(ErrorKind::unsupported, "a group of {} threads is past the limit of {} on {}", fmt::join(sides, " x "),
              target.max_group_size, context.name);
     }

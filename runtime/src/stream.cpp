@@ -124,8 +124,8 @@ void Stream::wait_until(u64 ticket) {
 void Stream::wait_quietly() noexcept {
   try {
     if (!context.is_inherited()) wait_until(last_ticket());
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): a failed device runs nothing more, and says so at the next wait.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // A failed device runs nothing more, and says so at the next wait.
   }
 }
 

@@ -36,7 +36,7 @@ std::vector<T> make_values(i64 size, Fill fill) {
 
 template <class T>
 const std::vector<T>& as_array(const std::vector<T>& values) {
-  return values;
+  return values;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 inline std::vector<u8> as_array(const std::vector<bool>& values) { return {values.begin(), values.end()}; }
 
