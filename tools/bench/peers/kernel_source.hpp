@@ -34,21 +34,22 @@ inline constexpr const char* kernel_source = R"(
     barrier(CLK_LOCAL_MEM_FENCE);                         \
   }
 
-kernel void saxpy(float a, global const float* restrict x, global float* restrict y, int n) {
+__kernel void saxpy(float a, __global const float* restrict x, __global float* restrict y, int n) {
   const int i = get_global_id(0);
   if (i < n) y[i] = fma(a, x[i], y[i]);
 }
 
-kernel void reduction(global const float* restrict x, global float* restrict sums, int n) {
-  local float tile[SIDE];
+__kernel void reduction(__global const float* restrict x, __global float* restrict sums, int n) {
+  __local float tile[SIDE];
   const int t = get_local_id(0), i = get_global_id(0);
   REDUCE_GROUP(tile, i < n ? x[i] : 0.0f, PLUS)
   if (t == 0) sums[get_group_id(0)] = tile[0];
 }
 
 #if SIDE <= 32
-kernel void matmul(global const float* restrict a, global const float* restrict b, global float* restrict c, int n) {
-  local float left[SIDE][SIDE], right[SIDE][SIDE];
+__kernel void matmul(__global const float* restrict a, __global const float* restrict b,
+                     __global float* restrict c, int n) {
+  __local float left[SIDE][SIDE], right[SIDE][SIDE];
   const int x = get_local_id(0), y = get_local_id(1), column = get_global_id(0), row = get_global_id(1);
   float sum = 0.0f;
   for (int k = 0; k < n; k += SIDE) {
@@ -62,8 +63,8 @@ kernel void matmul(global const float* restrict a, global const float* restrict 
 }
 #endif
 
-kernel void softmax(global const float* restrict x, global float* restrict y, int n) {
-  local float greatest[SIDE], total[SIDE];
+__kernel void softmax(__global const float* restrict x, __global float* restrict y, int n) {
+  __local float greatest[SIDE], total[SIDE];
   const int t = get_local_id(0), row = get_group_id(0);
   float top = -INFINITY, sum = 0.0f;
   for (int i = t; i < n; i += SIDE) top = GREATER(top, x[row * n + i]);
@@ -77,12 +78,12 @@ kernel void softmax(global const float* restrict x, global float* restrict y, in
   for (int i = t; i < n; i += SIDE) y[row * n + i] /= total[0];
 }
 
-kernel void stencil(global const float* restrict x, global float* restrict y, int n) {
+__kernel void stencil(__global const float* restrict x, __global float* restrict y, int n) {
   const int j = get_global_id(0), i = get_global_id(1), at = i * n + j;
   if (i > 0 && i < n - 1 && j > 0 && j < n - 1) y[at] = (x[at] + x[at - n] + x[at + n] + x[at - 1] + x[at + 1]) * 0.2f;
 }
 
-kernel void nbody(global const float* restrict bodies, global float* restrict pulls, int n) {
+__kernel void nbody(__global const float* restrict bodies, __global float* restrict pulls, int n) {
   const int i = get_global_id(0);
   if (i >= n) return;
   const float x = bodies[4 * i], y = bodies[4 * i + 1], z = bodies[4 * i + 2];
@@ -100,7 +101,7 @@ kernel void nbody(global const float* restrict bodies, global float* restrict pu
   pulls[3 * i + 2] = az;
 }
 
-kernel void mandelbrot(float step, global int* restrict counts, int n) {
+__kernel void mandelbrot(float step, __global int* restrict counts, int n) {
   const int j = get_global_id(0), i = get_global_id(1);
   const float cx = fma((float)j, step, -2.0f), cy = fma((float)i, step, -1.5f);
   float x = 0.0f, y = 0.0f;
@@ -114,8 +115,8 @@ kernel void mandelbrot(float step, global int* restrict counts, int n) {
   counts[i * n + j] = count;
 }
 
-kernel void histogram(global const unsigned char* restrict data, global unsigned* restrict counts, int n) {
-  local unsigned own[256];
+__kernel void histogram(__global const unsigned char* restrict data, __global unsigned* restrict counts, int n) {
+  __local unsigned own[256];
   for (int bin = get_local_id(0); bin < 256; bin += SIDE) own[bin] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
   for (int i = get_global_id(0); i < n; i += get_global_size(0)) atomic_add(&own[data[i]], 1u);

@@ -10,10 +10,9 @@ namespace kiln::bench {
 namespace {
 
 constexpr const char* opencl_in_cuda = R"(
-#define __global__ __attribute__((__global__))
-#define kernel extern "C" __global__
-#define global
-#define local __attribute__((__shared__))
+#define __kernel extern "C" __global__
+#define __global
+#define __local __shared__
 #define restrict __restrict__
 #define INFINITY __int_as_float(0x7f800000)
 #define barrier(fence) __syncthreads()
