@@ -32,6 +32,7 @@ constexpr auto passes = std::to_array<Pass>({
     {"fold", fold},
     {"promote_slots", promote_slots},
     {"remove_dead_code", remove_dead_code},
+    {"hoist_checks", hoist_checks},
 
     // Write what the target lacks in what it has.
     {"lower_matrices", lower_matrices},

@@ -36,6 +36,17 @@ TEST_CASE("a guarded access loses its check, and an unguarded one keeps it", "[c
   })));
 }
 
+TEST_CASE("a loop gets a copy with no checks, if its ends tell whether they all pass", "[compiler][passes]") {
+  const auto loops_for = [](Val<i64> (*index)(const Val<i64>&)) {
+    const auto body = [&](View<Dyn> x) {
+      for (const Val i : range(local_id(), x.extent(0), 256)) x(group_id(), index(i)) = 1;
+    };
+    return count(lowered(dense(DType::f32, 2), body), Op::for_range);
+  };
+  CHECK(loops_for([](const Val<i64>& i) { return i - group_id(); }) == 2);
+  CHECK(loops_for([](const Val<i64>& i) { return i ^ group_id(); }) == 1);
+}
+
 TEST_CASE("a grid-stride loop over a small tensor is unchecked and 32 bits wide", "[compiler][passes]") {
   const ir::Function function = lowered(dense(DType::f32), [](View<Dyn> x) {
     for (const Val i : range(global_id(), x.size(), global_size())) x[i] = 1;

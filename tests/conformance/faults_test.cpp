@@ -40,6 +40,12 @@ void leave_early(Out<i32> out) {
   out[local_id()] = 1;
 }
 
+void add_three(In<i32> x, Val<i64> first, Out<i32> sum) {
+  Var<i32> total = 0;
+  for (const Val i : range(3)) total += x[first + i];
+  sum[0] = total;
+}
+
 void add_to_scalar(In<i32> x, Out<i32> y) { y[0] = x[0] + cast<i32>(x.size()); }
 
 }  // namespace
@@ -67,6 +73,18 @@ TEST_CASE("an exit before a barrier is refused with the barrier's line", "[confo
   const Error error = require_error(ErrorKind::invalid_kernel, {"sync_group"},
                                     [&] { client.launch<leave_early>(Grid(1, 64), client.zeros(DType::i32, {40})); });
   CHECK(error.line() == line_of("barrier"));
+}
+
+TEST_CASE("a loop's bad access is reported, be it in the first round or in the last", "[conformance][faults]") {
+  const Client client = each_client();
+  const Tensor x = client.upload(std::vector{1, 2, 4, 8}), sum = client.zeros(DType::i32, {1});
+  const auto sum_from = [&](i64 first) {
+    client.launch<add_three>(Grid(1, 1), x, first, sum);
+    return sum.read<i32>()[0];
+  };
+  CHECK(sum_from(1) == 14);
+  require_error(ErrorKind::out_of_bounds, {"index -1"}, [&] { sum_from(-1); });
+  require_error(ErrorKind::out_of_bounds, {"index 4"}, [&] { sum_from(2); });
 }
 
 TEST_CASE("a tensor of rank 0 has one element", "[conformance][faults]") {

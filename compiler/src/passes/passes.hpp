@@ -12,6 +12,7 @@ void fold(ir::Function& function, const Target& target);
 void number_values(ir::Function& function, const Target& target);
 void apply_ranges(ir::Function& function, const Target& target);
 void remove_dead_code(ir::Function& function, const Target& target);
+void hoist_checks(ir::Function& function, const Target& target);
 void flatten_offsets(ir::Function& function, const Target& target);
 void narrow_indices(ir::Function& function, const Target& target);
 
