@@ -106,7 +106,11 @@ void Emitter::emit_stretch(Stretch stretch, bool starts_round) {
       simd_.jump_if_none(mask_, end);
     }
     for (const Value value : plan_.imports(stretch)) {
-      plan_.is_carried(value) ? void(values_[value] = read(value)) : emit_instruction(value);
+      if (plan_.is_carried(value)) {
+        values_[value] = read(value);
+      } else {
+        emit_instruction(value);
+      }
     }
     emit_scope(stretch);
     code_.fall_into(end);

@@ -83,15 +83,20 @@ class CpuQueue : public Queue {
     for (const Dispatch::Use& use : dispatch.uses) size += use.region.bytes;
     const bool starts_alone = size <= module.quick_size.load(std::memory_order_relaxed);
     const Clock::time_point start = Clock::now();
-    const auto is_quick = [&] { return Clock::now() - start < quick_launch; };
     if (starts_alone) {
       do {
         const i64 stop = std::min(std::max({4 * done, groups / 16, i64{1}}), groups);
         run_groups(dispatch, 0, std::exchange(done, stop), stop);
-      } while (done < groups && is_quick());
+      } while (done < groups && Clock::now() - start < quick_launch);
     }
-    workers_.run(done, groups, [&](int seat, i64 first, i64 stop) { run_groups(dispatch, seat, first, stop); });
-    if (is_quick() != starts_alone) module.quick_size.store(starts_alone ? 0 : size, std::memory_order_relaxed);
+    i64 own = done;
+    workers_.run(done, groups, [&](int seat, i64 first, i64 stop) {
+      run_groups(dispatch, seat, first, stop);
+      if (seat == 0) own += stop - first;
+    });
+    const double own_share = static_cast<double>(own) / static_cast<double>(groups);
+    const bool is_quick = Clock::now() - start < own_share * quick_launch;
+    if (is_quick != starts_alone) module.quick_size.store(is_quick ? size : 0, std::memory_order_relaxed);
   }
 
   void copy(const Region& from, const Region& to) override {

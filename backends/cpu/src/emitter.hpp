@@ -74,6 +74,9 @@ class Emitter {
   Packs emit_swizzle(const Packs& from, const Instruction& instruction);
   Pack emit_shuffle(const Pack& from, const Pack& thread);
   Packs emit_access(Value value, const Instruction& instruction);
+  /// A load, with `data` as its fill, or a store.
+  Packs transfer(ir::Op op, const Access& access, const Packs& data);
+  Packs transfer_local(ir::Op op, const Access& access, const Packs& data, i64 count);
 
   Packs operand(Value instruction, int position);
   /// The operand of an instruction that takes a scalar.

@@ -35,10 +35,12 @@ std::optional<Line> line_through(Code& code, const Packs& lanes) {
 void Emitter::emit_presets() {
   for (const auto& [value, offset, bytes] : ir::argument_block(function_).fields) {
     const ir::Type type = function_.type(value);
-    const bool is_buffer = type.kind == ir::Type::Kind::array;
     Ref field = code_.byte(parameter(Parameter::arguments), offset);
-    Ref argument = code_.load(is_buffer ? code_.pointer_type() : code_.type(type.dtype), field, bytes);
-    is_buffer ? void(addresses_[value] = argument) : void(values_[value] = repeated(argument, type));
+    if (type.kind == ir::Type::Kind::array) {
+      addresses_[value] = code_.load(code_.pointer_type(), field, bytes);
+    } else {
+      values_[value] = repeated(code_.load(code_.type(type.dtype), field, bytes), type);
+    }
   }
   walk(function_, [&](Value value, const Instruction& instruction) {
     const Op op = instruction.op;
@@ -48,7 +50,6 @@ void Emitter::emit_presets() {
   });
 }
 
-/// A local array holds element 0 of each thread of a gang, then element 1, and so on; then come the other gangs'.
 Ref Emitter::allocate(const Instruction& array) {
   const DType dtype = array.type.dtype;
   if (array.op == Op::shared) return scratch_.at(array.attribute(Attribute::offset));
@@ -237,37 +238,41 @@ Packs Emitter::emit_access(Value value, const Instruction& instruction) {
   access.streaming = instruction.attribute<bool>(Attribute::streaming);
   access.masks = is_masked ? operand(value, is_load ? 2 : 3) : repeated(code_.constant(true), DType::boolean);
   access.masks.resize(data.size(), access.masks[0]);
-  const auto perform = [&](const Access& part, const Packs& packs) {
-    if (is_load) return memory_.load(part, packs);
-    memory_.store(part, packs);
-    return Packs{};
-  };
 
   if (plan_.width == 1) {
     const Line lanes{simd_.cast(access.offset, DType::i64).scalar, 1, code_.constant(true)};
     access.offset = simd_.along(DType::i64, type.lanes, lanes);
     access.masks[0].width = type.lanes;
-    return perform(access, data);
+    return transfer(instruction.op, access, data);
   }
   // What one running thread may read, all may.
-  const bool is_private = array.op == Op::local;
   for (Pack& mask : access.masks) {
     const bool is_same_for_all = access.offset.is_uniform() && mask.is_uniform();
     if (!is_same_for_all || !is_load) mask = simd_.both(mask_, mask);
   }
-  if (!is_private) return perform(access, data);
+  if (array.op == Op::local) return transfer_local(instruction.op, access, data, array.attribute(Attribute::count));
+  return transfer(instruction.op, access, data);
+}
 
-  const i64 gang_size = plan_.local_copies == 1 ? 0 : array.attribute(Attribute::count) * plan_.width;
-  Ref own = code_.element(access.base, access.dtype, code_.times(gangs_.current(), gang_size));
-  const Pack rows =
-      simd_.apply(Op::mul, simd_.cast(access.offset, DType::i32), simd_.constant(plan_.width, plan_.width));
+Packs Emitter::transfer(Op op, const Access& access, const Packs& data) {
+  if (op == Op::load) return memory_.load(access, data);
+  memory_.store(access, data);
+  return {};
+}
+
+/// A local array holds element 0 of each thread of a gang, then element 1, and so on; then come the other gangs'.
+Packs Emitter::transfer_local(Op op, const Access& access, const Packs& data, i64 count) {
+  const int width = plan_.width;
+  Ref own = code_.element(access.base, access.dtype,
+                          code_.times(gangs_.current(), plan_.local_copies == 1 ? 0 : count * width));
+  const Pack row = simd_.apply(Op::mul, simd_.cast(access.offset, DType::i32), simd_.constant(width, width));
   const Pack offset =
-      simd_.apply(Op::add, rows, simd_.along(DType::i32, plan_.width, {code_.constant(0), 1, code_.constant(true)}));
+      simd_.apply(Op::add, row, simd_.along(DType::i32, width, {code_.constant(0), 1, code_.constant(true)}));
   Packs results;
-  for (int part = 0; part < type.lanes; ++part) {
-    Ref row = code_.element(own, access.dtype, code_.constant(part * plan_.width));
-    std::ranges::move(perform({row, access.dtype, offset, {access.masks[part]}}, {data[part]}),
-                      std::back_inserter(results));
+  for (int part = 0; part < std::ssize(data); ++part) {
+    const Access one{
+        code_.element(own, access.dtype, code_.constant(part * width)), access.dtype, offset, {access.masks[part]}};
+    std::ranges::move(transfer(op, one, {data[part]}), std::back_inserter(results));
   }
   return results;
 }

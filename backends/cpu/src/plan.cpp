@@ -49,8 +49,9 @@ std::span<const Value> from_loop(const ir::Function& function, std::span<const V
 }  // namespace
 
 bool is_preset(const ir::Instruction& instruction) {
-  return instruction.op <= Op::dimension || instruction.type.kind == ir::Type::Kind::array ||
-         is_pooled_slot(instruction);
+  const Op op = instruction.op;
+  return op == Op::constant || op == Op::scalar || op == Op::dimension ||
+         instruction.type.kind == ir::Type::Kind::array || is_pooled_slot(instruction);
 }
 
 bool is_pooled_slot(const ir::Instruction& instruction) {

@@ -233,7 +233,7 @@ void propose_thin(const Problem& problem, Plans& plans) {
   const double along = padded(has_dots ? problem.k() : many, shape.lanes) / shape.lanes + 8;
   const double across = padded(has_dots ? many : problem.k(), shape.streams);
   const double busy = static_cast<double>(problem.batch() * shape.vectors) *
-                      (along * across / 2 + shape.run / shape.lanes) /
+                      (along * across / 2 + 1.0 * shape.run / shape.lanes) /
                       static_cast<double>(std::min(whole.units * blocking.splits, cores));
   plans.push_back({"thin", run_thin, blocking, std::max(busy, cpu::memory_cycles(problem))});
 }

@@ -88,13 +88,13 @@ void mandelbrot(Val<f32> step, Out<i32> counts) {
   const Val cx = fma(cast<f32>(j), step, -2.0F), cy = fma(cast<f32>(i), step, -1.5F);
   Var<f32> x = 0, y = 0;
   Var<i32> count = 0;
-  while_loop([&] { return (count < most_iterations) & (fma(x, x, y * y) <= 4); },
-             [&] {
-               const Val next = fma(x, x, cx - y * y);
-               y = fma(x + x, y, cy);
-               x = next;
-               count += 1;
-             });
+  for ([[maybe_unused]] const Val round : range(most_iterations)) {
+    when(fma(x, x, y * y) > 4, [] { break_loop(); });
+    const Val next = fma(x, x, cx - y * y);
+    y = fma(x + x, y, cy);
+    x = next;
+    count += 1;
+  }
   counts(i, j) = count;
 }
 

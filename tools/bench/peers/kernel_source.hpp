@@ -106,7 +106,8 @@ __kernel void mandelbrot(float step, __global int* restrict counts, int n) {
   const float cx = fma((float)j, step, -2.0f), cy = fma((float)i, step, -1.5f);
   float x = 0.0f, y = 0.0f;
   int count = 0;
-  while (count < 256 && fma(x, x, y * y) <= 4.0f) {
+  for (int round = 0; round < 256; ++round) {
+    if (fma(x, x, y * y) > 4.0f) break;
     const float next = fma(x, x, cx - y * y);
     y = fma(x + x, y, cy);
     x = next;

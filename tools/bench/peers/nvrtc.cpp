@@ -63,6 +63,7 @@ void kiln_kernel_peer(const kiln::bench::KernelCall& call, void* native_stream, 
   CUstream stream = enter(native_stream);
   launch = [stream, function = find_function(call), call = call]() mutable {
     std::vector<void*> arguments;
+    arguments.reserve(call.arguments.size());
     for (auto& argument : call.arguments) {
       // A buffer starts with its pointer.
       arguments.push_back(std::visit([](auto& value) -> void* { return &value; }, argument));
