@@ -14,7 +14,9 @@ template <auto Kernel, class Expected>
 void check_rows(const Client& client, Expected expected) {
   const i64 columns = std::ssize(expected(0));
   const Tensor results = client.zeros(DType::i64, {threads, columns});
-  client.launch<Kernel>(Grid(2, threads / 2), results);
+  const int group = GENERATE(threads / 2, 1);  // a backend may treat a lone thread quite differently
+  CAPTURE(group);
+  client.launch<Kernel>(Grid(threads / group, group), results);
   const std::vector<i64> found = results.read<i64>();
   for (i64 t = 0; t < threads; ++t) {
     CAPTURE(t);
@@ -122,6 +124,7 @@ void vectors(Out<i64> out) {
   Var sums = broadcast(t, 5);
   for (const Val i : range(t % 3)) sums += iota(5) + i;
   out(t, 15) = lane(sums, 4);
+  out(t, 16) = dot(concat(v, iota(8) * t), iota(11));
 }
 
 void ids(Out<i64> out) {
@@ -172,7 +175,7 @@ TEST_CASE("vectors of any width", "[conformance][vectors]") {
     for (int i = 0; i < 3; ++i) row.push_back(i == t % 3 ? -1 : v[i]);
     for (const i64 element : v) row.push_back(element % 2 == 0 ? element : 7);
     row.insert(row.end(),
-               {v[0] | v[1] << 8 | v[2] << 16 | t << 24, 3 * t, (4950 + 99 + 97) * t, t + std::array{0, 4, 9}[t % 3]});
+               {v[0] | v[1] << 8 | v[2] << 16 | t << 24, 3 * t, (4950 + 99 + 97) * t, t + std::array{0, 4, 9}[t % 3], 1 + 229 * t});
     return row;
   });
 }
