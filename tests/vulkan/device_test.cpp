@@ -10,6 +10,7 @@
 #include "kiln/runtime/registry.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
+#include "support/programs.hpp"
 #include "support/recording.hpp"
 
 namespace kiln::test {
@@ -35,6 +36,14 @@ TEST_CASE("a run with the validation layer has a Vulkan device", "[vulkan]") {
   const char* validates = std::getenv("KILN_VULKAN_VALIDATE");
   if (validates == nullptr || validates != std::string_view("1")) SKIP("KILN_VULKAN_VALIDATE is not 1");
   CHECK_FALSE(find_backend("vulkan").devices().empty());
+}
+
+TEST_CASE("with no driver, the other backends work and the inspector says why", "[vulkan]") {
+  device_or_skip("vulkan");
+  const Finished devices = run_program({"kiln", "devices"}, {"VK_DRIVER_FILES=" + temporary_folder().string()});
+  CHECK(devices.status == 0);
+  CHECK(devices.out.find("the Vulkan loader found no driver") != std::string::npos);
+  CHECK(devices.out.find("interpreter:0") != std::string::npos);
 }
 
 TEST_CASE("launches that depend on one another stay in order across batches", "[vulkan]") {
