@@ -174,8 +174,8 @@ TEST_CASE("vectors of any width", "[conformance][vectors]") {
     std::vector<i64> row{v[2], v[0], v[0], v[1], std::inner_product(v.begin(), v.end(), v.begin(), i64{0}), v[t % 3]};
     for (int i = 0; i < 3; ++i) row.push_back(i == t % 3 ? -1 : v[i]);
     for (const i64 element : v) row.push_back(element % 2 == 0 ? element : 7);
-    row.insert(row.end(),
-               {v[0] | v[1] << 8 | v[2] << 16 | t << 24, 3 * t, (4950 + 99 + 97) * t, t + std::array{0, 4, 9}[t % 3], 1 + 229 * t});
+    row.insert(row.end(), {v[0] | v[1] << 8 | v[2] << 16 | t << 24, 3 * t, (4950 + 99 + 97) * t});
+    row.insert(row.end(), {t + std::array{0, 4, 9}[t % 3], 1 + 229 * t});
     return row;
   });
 }
