@@ -26,6 +26,7 @@ Json describe(const Target& target) {
     if (target.has(static_cast<Feature>(i))) features.push_back(to_string(static_cast<Feature>(i)));
   }
   std::vector<std::string> shapes;
+  shapes.reserve(target.matrix_shapes.size());
   for (const MatrixShape& s : target.matrix_shapes) {
     shapes.push_back(fmt::format("{}x{}x{}:{}:{}", s.m, s.n, s.k, s.input, s.accumulator));
   }

@@ -38,7 +38,7 @@ void write_file(const std::string& path, std::string_view bytes) {
   const bool is_stream = fs::exists(path, error) && !fs::is_regular_file(path, error);
   const std::string draft = is_stream ? path : fmt::format("{}.{}.part", target.string(), getpid());
   std::ofstream file(draft, std::ios::binary);
-  file.write(bytes.data(), std::ssize(bytes));
+  file << bytes;
   file.close();
   if (!file) {
     const std::string cause = std::strerror(errno);
