@@ -17,7 +17,8 @@ bool keeps_in_step(const Job& job, int operand, int lanes) {
 Pass::Pass(Launch& launch, const Job& job, int lanes)
     : formula_(launch.fixed(job.formula)),
       lanes_(launch.fixed(lanes)),
-      streams_(launch.number(DType::i32, output_caching(job.target, job.size() * job.element_bytes(0)) == Caching::streaming)) {
+      streams_(launch.number(DType::i32,
+                             output_caching(job.target, job.size() * job.element_bytes(0)) == Caching::streaming)) {
   operands_.reserve(job.operands());
   for (int i = 0; i < job.operands(); ++i) {
     const i64 step = job.stride(i, 0);
@@ -73,7 +74,7 @@ void Pass::write(const Piece& piece) const {
       const Val vector = result.lanes() == 1 ? broadcast(result, piece.lanes) : result;
       unchecked([&] { out.write(align_down(piece.offset, piece.lanes), vector, caching); });
     };
-    
+
     if (target().processor == Processor::gpu || piece.lanes < std::max(lanes_, 2)) return store(Caching::normal);
     when(streams_ != 0, [&] { store(Caching::streaming); }).otherwise([&] { store(Caching::normal); });
   });

@@ -47,7 +47,8 @@ std::vector<Val<>> transpose(const std::vector<Val<>>& rows) {
   const std::vector<Val<>> squares = transpose_squares(generate(side, [&](int row) {
     return concat(generate(height / side, [&](int square) { return rows[square * side + row]; }));
   }));
-  return generate(width, [&](int column) { return lane_range(squares[column % side], column - column % side, height); });
+  return generate(width,
+                  [&](int column) { return lane_range(squares[column % side], column - column % side, height); });
 }
 
 std::vector<Val<>> transpose(const std::vector<Val<>>& registers, int rows, int columns) {

@@ -42,8 +42,6 @@ Tensor memory_under(const Tensor& x) {
 
 DType index_type(i64 elements) { return elements < (i64{1} << 31) - (1 << 24) ? DType::i32 : DType::i64; }
 
-
-
 Caching output_caching(const Target& target, i64 bytes) {
   const i64 cache = std::ranges::max(target.cache_bytes);
   return target.processor == Processor::cpu && bytes > cache / 2 ? Caching::streaming : Caching::normal;

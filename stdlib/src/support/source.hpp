@@ -19,8 +19,6 @@ DType index_type(i64 elements);
 /// The threads in a group of the library's GPU kernels.
 inline int group_for(const Target& target) { return std::min(256, target.max_group_size); }
 
-
-
 /// Whether an output of this size would only push more useful data out of the caches.
 Caching output_caching(const Target& target, i64 bytes);
 
