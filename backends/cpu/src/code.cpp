@@ -92,6 +92,12 @@ Ref Code::shuffle(Ref vector, std::span<const i64> lanes) {
     Ref blank = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(vector), lanes.size()));
     vector = LLVMBuildInsertElement(builder(), blank, vector, constant(0), "");
   }
+  // Lanes of a join are picked from its halves: one shuffle of two registers, where the join would be split in many.
+  if (LLVMIsAShuffleVectorInst(vector) != nullptr && width_of(vector) > width_of(LLVMGetOperand(vector, 0))) {
+    std::vector<i64> picks(lanes.size());
+    std::ranges::transform(lanes, picks.begin(), [&](i64 lane) { return LLVMGetMaskValue(vector, lane); });
+    return shuffle(LLVMGetOperand(vector, 0), LLVMGetOperand(vector, 1), picks);
+  }
   return shuffle(vector, LLVMGetPoison(LLVMTypeOf(vector)), lanes);
 }
 
