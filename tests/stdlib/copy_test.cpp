@@ -51,7 +51,7 @@ TEST_CASE("copies of random views match a host loop, and touch nothing else", "[
 }
 
 TEST_CASE("copies of random views have no race and stay in bounds", "[copy]") {
-  check_random_copies(small_sanitizer(GENERATE(Processor::gpu, Processor::cpu)), 60, 6'000);
+  check_random_copies(small_sanitizer(GENERATE(Processor::gpu, Processor::cpu)), 200, 6'000);
 }
 
 TEST_CASE("rows of odd length go to and from aligned rows", "[copy]") {
@@ -71,6 +71,15 @@ TEST_CASE("short axes are interleaved and parted", "[copy]") {
     for (const Layout& source : {Layout({count, 1501}, {1, count}), Layout({1501, count}, {1, 1501})}) {
       check_copy(client, random, DType::u8, source, DType::u8, Layout::row_major(source.shape()));
     }
+  }
+}
+
+TEST_CASE("an axis that is shorter than the overlap of tiles is cut without one", "[copy]") {
+  const Client client = small_sanitizer(GENERATE(Processor::gpu, Processor::cpu));
+  Random random(10);
+  for (const i64 extent : {3, 4, 5, 7}) {
+    const Layout source({1501, extent, 3}, {1, 1501, 1501 * extent});
+    check_copy(client, random, DType::f64, source, DType::u8, Layout({1501, extent, 3}, {23, 3, 1}, 1));
   }
 }
 

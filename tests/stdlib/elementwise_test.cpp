@@ -42,6 +42,16 @@ TEST_CASE("a function of random views has no race and stays in bounds", "[elemen
   check_random_passes(small_sanitizer(GENERATE(Processor::gpu, Processor::cpu)), 40, 6'000);
 }
 
+TEST_CASE("a pass over short rows in place reads nothing that another thread writes", "[elementwise]") {
+  Random random(9);
+  Specimen x(small_sanitizer(Processor::gpu), random, DType::f32, Layout({1001, 7}, {9, 1}, 1));
+  std::vector<double> halves = x.values();
+  for (double& value : halves) value /= 2;
+  elementwise_into(x.tensor(), halve, x.tensor());
+  x.expect(halves);
+  x.check();
+}
+
 TEST_CASE("inputs broadcast, and the function decides the type", "[elementwise]") {
   const Client client = each_device();
   const Tensor column = client.upload(std::vector<u8>{1, 2}, {2, 1}), row = client.upload(std::vector<f32>{1, 2, 3});

@@ -42,10 +42,13 @@ int choose_staged(const Job& job) {
   for (int operand = 1; operand < job.operands(); ++operand) {
     if (runs_across(job, operand)) return operand;
   }
-  if (!has_short_rows(job)) return 0;
-  // Staging the input that breaks the output's rows apart lets them join up.
+  // Staging the input that breaks short rows apart lets them join up, unless the output breaks them too.
+  const auto breaks_rows = [&](int operand) {
+    return job.stride(operand, 1) != job.stride(operand, 0) * job.extent(0);
+  };
+  if (!has_short_rows(job) || breaks_rows(0)) return 0;
   for (int operand = 1; operand < job.operands(); ++operand) {
-    if (job.stride(operand, 1) != job.stride(operand, 0) * job.extent(0)) return operand;
+    if (breaks_rows(operand)) return operand;
   }
   return 0;
 }

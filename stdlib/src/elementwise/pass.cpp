@@ -74,7 +74,6 @@ void Pass::write(const Piece& piece) const {
       const Val vector = result.lanes() == 1 ? broadcast(result, piece.lanes) : result;
       unchecked([&] { out.write(align_down(piece.offset, piece.lanes), vector, caching); });
     };
-
     if (target().processor == Processor::gpu || piece.lanes < std::max(lanes_, 2)) return store(Caching::normal);
     when(streams_ != 0, [&] { store(Caching::streaming); }).otherwise([&] { store(Caching::normal); });
   });
@@ -91,18 +90,18 @@ void Pass::run_part(const Span& span, const Val<>& start) const {
     const Val middle = select(first > 0, roundest, select(last == lanes_, constant(lanes_ / 2, start.dtype()), 0));
     Var<bool> is_growing = first < middle;
     Var<bool> goes_on = true;
-    while_loop([&] { return goes_on; },
-               [&] {
-                 const Val count = select(is_growing, middle - first, last - middle);
-                 std::vector<Piece> pieces;
-                 for (int lanes = lanes_ / 2; lanes > 0; lanes /= 2) {
-                   const Val place = middle + select(is_growing, -(count & -lanes), count & (-2 * lanes));
-                   pieces.push_back(read((count & lanes) != 0, span, start + place, lanes, Reach::exact));
-                 }
-                 for (const Piece& piece : pieces) write(piece);
-                 goes_on = is_growing & (middle < last);
-                 is_growing = false;
-               });
+    const auto do_side = [&] {
+      const Val count = select(is_growing, middle - first, last - middle);
+      std::vector<Piece> pieces;
+      for (int lanes = lanes_ / 2; lanes > 0; lanes /= 2) {
+        const Val place = middle + select(is_growing, -(count & -lanes), count & (-2 * lanes));
+        pieces.push_back(read((count & lanes) != 0, span, start + place, lanes, Reach::exact));
+      }
+      for (const Piece& piece : pieces) write(piece);
+      goes_on = is_growing & (middle < last);
+      is_growing = false;
+    };
+    while_loop([&] { return goes_on; }, do_side);
   });
 }
 

@@ -117,7 +117,7 @@ i64 Tiling::staged_size() const {
 bool Tiling::fits() const {
   const Run input = input_run();
   const i64 elements = volume();
-  // Threads work in teams whose size is a multiple of the inner axes' odd factor, so a few may be left over.
+  // A GPU's threads take whole cycles of the run's inner axes in each turn, so an odd factor leaves a few idle.
   const i64 readable = std::has_single_bit(static_cast<u64>(input.inner)) ? model_.volume : model_.volume / 32 * 31;
   return elements / input.length * vectors(staged, input, model_.input_lanes) * model_.input_lanes <= readable &&
          staged_size() <= model_.capacity && max_rank - std::ranges::count(box_.extents, 1) <= model_.axes;
@@ -134,9 +134,9 @@ double Tiling::cost() const {
   };
   const double ends = ragged_share(model_.granule) * model_.shared_granule_cost +
                       ragged_share(model_.output_lanes) * model_.split_vector_cost;
-  const double reading = elements / input.length * (read * job.element_bytes(staged) + model_.input_run_cost);
-  const double writing =
-      elements / output.length * (output.length * job.element_bytes(0) + model_.output_run_cost + ends);
+  const i64 input_runs = elements / input.length, output_runs = elements / output.length;
+  const double reading = input_runs * (read * job.element_bytes(staged) + model_.input_run_cost);
+  const double writing = output_runs * (output.length * job.element_bytes(0) + model_.output_run_cost + ends);
   return tiles() * (model_.tile_cost + reading + writing);
 }
 
@@ -144,6 +144,7 @@ double Tiling::cost() const {
 bool Tiling::cut(int axis, i64 unit, i64 overlap, i64 most) {
   const Box before = box_;
   const i64 total = job.extent(axis) - overlap;
+  if (total <= 0) return false;
   most = std::min(most, model_.volume / (volume() / extent(axis))) - overlap;
   while (unit > 1 && unit > most / 2) unit /= 2;
   for (i64 longest = most / unit * unit; longest > 0; longest -= round_up(ceil_div(longest, 32), unit)) {

@@ -30,7 +30,7 @@ TiledMemory Launch::tiled_memory(const Tiles& tiles, bool writable) {
 
 const Formula& Launch::fixed(const Formula& formula) {
   if (fixed(formula.identity) == nullptr) kernel_.key.reset();
-  return formula;
+  return formula;  // NOLINT(bugprone-return-const-ref-from-parameter): a formula outlives its launch
 }
 
 void Launch::run(const Client& client, const Grid& grid, const std::function<void()>& body) {

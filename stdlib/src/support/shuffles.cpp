@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace kiln::stdlib {
 namespace {
@@ -11,19 +12,24 @@ template <class F>
 std::vector<Val<>> permute(const std::vector<Val<>>& registers, F from) {
   const int lanes = registers[0].lanes();
   return generate(static_cast<int>(registers.size()), [&](int result) {
-    std::vector<Val<>> merged{registers[from(result * lanes) / lanes]};
-    std::vector<int> picks(lanes);
-    // One two-register shuffle takes in each source in turn.
+    const auto origin = [&](int i) { return from(result * lanes + i); };
+    const int first = origin(0) / lanes;
+    // Where to find each lane that has been merged so far.
+    std::vector<int> picks = generate(lanes, [&](int i) { return origin(i) % lanes; });
+    std::vector<Val<>> merged{registers[first]};
+    // One shuffle of two registers takes in each further source.
     for (int source = 0; source < std::ssize(registers); ++source) {
       bool is_used = false;
-      for (int i = 0; i < lanes; ++i) {
-        const int origin = from(result * lanes + i);
-        picks[i] = origin / lanes == source ? lanes + origin % lanes : i;
-        is_used |= origin / lanes == source;
+      for (int i = 0; i < lanes && source != first; ++i) {
+        if (origin(i) / lanes != source) continue;
+        picks[i] = lanes + origin(i) % lanes;
+        is_used = true;
       }
-      if (is_used) merged.push_back(swizzle(concat(merged.back(), registers[source]), picks));
+      if (!is_used) continue;
+      merged.push_back(swizzle(concat(merged.back(), registers[source]), picks));
+      std::iota(picks.begin(), picks.end(), 0);
     }
-    return merged.back();
+    return merged.size() > 1 ? merged.back() : swizzle(merged.back(), picks);
   });
 }
 
