@@ -1,6 +1,7 @@
 #include "codegen/memory.hpp"
 
 #include <bit>
+#include <ranges>
 
 #include "codegen/options.hpp"
 #include "kiln/ir/fail.hpp"
@@ -271,7 +272,7 @@ Id MemoryOps::atomic(const ir::Instruction& instruction, const Place& place, con
               spirv_.word(semantics_of(order, op != Op::OpAtomicLoad))};
   if (op == Op::OpAtomicCompareExchange) words.emplace_back(spirv_.word(semantics_of(order, false)));
   // SPIR-V has the desired value before the expected one.
-  for (auto operand = operands.rbegin(); operand != operands.rend(); ++operand) words.emplace_back(as(type, *operand));
+  for (const Id operand : operands | std::views::reverse) words.emplace_back(as(type, operand));
   return as(value_type, spirv_.op(op, type, words));
 }
 

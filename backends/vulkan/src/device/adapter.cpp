@@ -207,7 +207,7 @@ std::vector<MatrixShape> Adapter::matrix_shapes() const {
       [&](u32* count, VkCooperativeMatrixPropertiesKHR* items) {
         check(api().get_matrix_shapes(handle_, count, items), "list a device's matrix shapes");
       },
-      {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+      {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR, .scope = VK_SCOPE_SUBGROUP_KHR});
 
   std::vector<MatrixShape> shapes;
   for (const Product& product : products) {
