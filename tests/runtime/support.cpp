@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <deque>
+#include <utility>
 
 #include "kiln/runtime/backend.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 
 struct Backlog {
   void run_until(std::size_t count) {
-    while (done < count) commands[done++]();
+    while (done < count) std::exchange(commands[done++], {})();
   }
 
   std::deque<std::function<void()>> commands;
