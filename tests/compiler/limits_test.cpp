@@ -36,7 +36,8 @@ ir::Function record_unrolled(i64 pieces) {
 
 TEST_CASE("control flow may nest up to the limit, and no further", "[compiler][limits]") {
   const ir::Function lowered = lower(record_nested(ir::max_nesting), plain_gpu());
-  CHECK(count(lowered, ir::Op::for_range) == ir::max_nesting / 2);
+  // The innermost loop has gained a copy with no checks.
+  CHECK(count(lowered, ir::Op::for_range) == ir::max_nesting / 2 + 1);
   const Error error = require_error(ErrorKind::unsupported, {"128 levels"}, [] { record_nested(ir::max_nesting + 1); });
   CHECK(error.file().ends_with("limits_test.cpp"));
 }

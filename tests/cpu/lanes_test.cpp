@@ -24,7 +24,8 @@ std::vector<i32> run(const Client& client, Body body, const Grid& grid) {
 }
 
 void agrees(Body body, const Grid& grid) {
-  CHECK(run(device_or_skip("cpu"), body, grid) == run(device_or_skip("interpreter"), body, grid));
+  const Client cpu = device_or_skip("cpu"), interpreter = device_or_skip("interpreter");
+  CHECK(run(cpu, body, grid) == run(interpreter, body, grid));
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ TEST_CASE("a thousand random shapes of one type compile at most 80 kernels", "[m
   if (std::ranges::count(backend_names(), "cuda") == 0) SKIP("the cuda backend is not built");
   const Target hopper = find_target("cuda:sm_90a");
   const DType dtype = GENERATE(DType::bf16, DType::f32);
+  const bool is_b_transposed = GENERATE(false, true);
   std::set<Digest> kernels;
   const Client client =
       Client::dry_run(hopper, [&](const ir::Function& kernel) { kernels.insert(ir::digest(lower(kernel, hopper))); });
@@ -29,9 +30,10 @@ TEST_CASE("a thousand random shapes of one type compile at most 80 kernels", "[m
       return round_up(static_cast<i64>(std::exp2(static_cast<double>(random() % 1300) / 100)), multiple);
     };
     const i64 m = side(), n = side(), k = side();
-    matmul(client.empty(dtype, {m, k}), client.empty(dtype, {k, n}));
+    matmul(client.empty(dtype, {m, k}),
+           is_b_transposed ? client.empty(dtype, {n, k}).permute({1, 0}) : client.empty(dtype, {k, n}));
   }
-  CAPTURE(to_string(dtype));
+  CAPTURE(to_string(dtype), is_b_transposed);
   CHECK(kernels.size() <= 80);
 }
 

@@ -2,7 +2,7 @@
 // computes in i32 whatever provably fits, and marks the arithmetic that cannot wrap, so that backends can fold constant
 // offsets into addresses.
 
-#include "kiln/compiler/control.hpp"
+#include "kiln/compiler/math.hpp"
 #include "kiln/compiler/ranges.hpp"
 #include "passes.hpp"
 #include "rewrite.hpp"
@@ -70,11 +70,27 @@ class Narrower {
     if (!start.fits(DType::i32) || !stop.fits(DType::i32) || !step.fits(DType::i32)) return;
     const bool fits_signed = stop.max - 1 + step.max <= Interval::of(DType::i32).max;
     if (!fits_signed && !(start.is_natural() && stop.is_natural())) return;
+    if (!fits_signed && step.is_constant()) return count_rounds(static_cast<i32>(step.min));
     const auto bound = [&](int i) { return cast(edit_.operand(i), fits_signed ? DType::i32 : DType::u32); };
     const Val first = bound(0), last = bound(1);
     for (const Val counter : range(first, last, bound(2))) {
       edit_.function[counter.handle().id].no_wrap = true;
       edit_.replace(cast<i64>(cast<i32>(counter)));
+      edit_.splice(0);
+    }
+  }
+
+  /// NVVM does not unroll a loop whose counter is unsigned, and the rounds of one with a constant step are cheap to
+  /// count.
+  void count_rounds(i32 step) {
+    const auto proved = [&](const Val<Dyn>& value) {
+      edit_.function[value.handle().id].no_wrap = true;
+      return value;
+    };
+    const Val first = cast<i32>(edit_.operand(0));
+    const Val distance = cast<u32>(max(cast<i32>(edit_.operand(1)) - first, 0));
+    for (const Val round : range(cast<i32>((distance + (step - 1)) / step))) {
+      edit_.replace(cast<i64>(proved(first + proved(proved(round) * step))));
       edit_.splice(0);
     }
   }

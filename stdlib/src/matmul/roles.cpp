@@ -8,6 +8,19 @@
 namespace kiln::stdlib {
 namespace {
 
+struct TileShape {
+  int rows, columns, cluster, resident;
+};
+
+// The widths in between let the tiles of more products fill whole waves of cores.
+// clang-format off
+constexpr auto tile_shapes = std::to_array<TileShape>({
+    {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 64, 1, 3}, {64, 128, 1, 1}, {64, 128, 1, 2},
+    {128, 32, 1, 1}, {128, 64, 1, 1}, {128, 128, 1, 1}, {128, 144, 1, 1}, {128, 192, 1, 1}, {128, 224, 1, 1}, {128, 256, 1, 1},
+    {128, 128, 2, 1}, {128, 192, 2, 1}, {128, 224, 2, 1}, {128, 256, 2, 1},
+});
+// clang-format on
+
 int planes_of(const Problem& problem) {
   return problem.input() != DType::f32 ? 1 : problem.options.precision == Precision::tf32 ? 2 : 3;
 }
@@ -112,25 +125,10 @@ void propose_roles(const Problem& problem, Plans& plans) {
   const double preparation = preparation_cycles(problem, a, b);
   const bool stores_in_bulk = RoleOutput::stores_in_bulk(problem.out);
 
-  struct Shape {
-    int rows, columns, cluster, resident;
-  };
-  constexpr std::array<Shape, 15> shapes{{{64, 32, 1, 1},
-                                          {64, 64, 1, 1},
-                                          {64, 64, 1, 3},
-                                          {64, 128, 1, 1},
-                                          {64, 128, 1, 2},
-                                          {128, 32, 1, 1},
-                                          {128, 64, 1, 1},
-                                          {128, 128, 1, 1},
-                                          {128, 128, 2, 1},
-                                          {128, 192, 1, 1},
-                                          {128, 192, 2, 1},
-                                          {128, 224, 1, 1},
-                                          {128, 224, 2, 1},
-                                          {128, 256, 1, 1},
-                                          {128, 256, 2, 1}}};
-  for (const auto& [rows, columns, cluster, resident] : shapes) {
+  for (const auto& [rows, columns, cluster, resident] : tile_shapes) {
+    // A width that is not whole boxes stores in short rows, which only a long k makes up for.
+    if (columns > 64 && columns % 64 != 0 && (problem.k() < 8 * depth || (columns < 192 && stays_transposed(b))))
+      continue;
     const bool has_registers = columns <= (adds_outside_unit(problem.input(), planes) ? 192 : 256);
     const int held_columns = held_rows(stays_transposed(b), columns);
     const bool has_whole_boxes = !stays_transposed(b) || (columns >= depth && held_columns % (depth * cluster) == 0);
