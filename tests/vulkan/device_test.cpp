@@ -188,12 +188,17 @@ TEST_CASE("integer expressions that a driver has miscompiled", "[vulkan]") {
     const Val byte = cast<i8>(x);
     out(0, local_id()) = cast<i64>(cast<u32>(byte) % (cast<u32>(local_id()) + 1U));
     out(1, local_id()) = cast<i64>(bitcast(broadcast(byte, 8), DType::i64) * 4 < -4);
+    Var<i64> rounds = 0;
+    const Val three = add_sat(cast<i32>(x < 0), std::numeric_limits<i32>::max()) % 4;
+    for (const Val i : range(~three, 1)) rounds = rounds * 33 + cast<i64>(cast<u32>(~i));
+    out(2, local_id()) = rounds;
   };
-  const Tensor out = client.empty(DType::i64, {2, 2});
+  const Tensor out = client.empty(DType::i64, {3, 2});
+  const i64 rounds = ((3 * 33 + 2) * 33 + 1) * 33 * 33 + i64{0xffff'ffff};
   for (int byte = -128; byte < 128; byte += 15) {
     client.launch(evaluate, Grid(1, 2), byte, out);
     const i64 is_less = static_cast<i64>(static_cast<u8>(byte) * 0x0404'0404'0404'0404U) < -4 ? 1 : 0;
-    CHECK(out.read<i64>() == std::vector<i64>{0, byte & 1, is_less, is_less});
+    CHECK(out.read<i64>() == std::vector<i64>{0, byte & 1, is_less, is_less, rounds, rounds});
   }
 }
 

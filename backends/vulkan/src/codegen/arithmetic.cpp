@@ -158,12 +158,19 @@ Id Arithmetic::cast(Id value, DType from, DType to) {
   return wrap(spirv_.op(is_signed(from) ? Op::OpSConvert : Op::OpUConvert, type, {number}), to);
 }
 
-Id Arithmetic::opaque_zero(DType dtype) {
-  const Id word = registers_.type(DType::u32), zero = spirv_.word(0);
+Id Arithmetic::zero_instead_of(Id unused, DType dtype) {
   const Id group = spirv_.grid_builtin(spv::BuiltIn::WorkgroupId, 0);
   const Id never = apply(ir::Op::eq, DType::u32, {group, spirv_.grid_builtin(spv::BuiltIn::NumWorkgroups, 0)});
-  const Id thread = spirv_.load_builtin(spv::BuiltIn::LocalInvocationIndex, word);
-  return cast(apply(ir::Op::select, DType::u32, {never, thread, zero}), DType::u32, dtype);
+  return cast(apply(ir::Op::select, DType::u32, {never, unused, spirv_.word(0)}), DType::u32, dtype);
+}
+
+Id Arithmetic::opaque_zero(DType dtype) {
+  return zero_instead_of(spirv_.load_builtin(spv::BuiltIn::LocalInvocationIndex, registers_.type(DType::u32)), dtype);
+}
+
+Id Arithmetic::hide_uniformly(Id value, DType dtype) {
+  return apply(ir::Op::bit_xor, dtype,
+               {value, zero_instead_of(spirv_.grid_builtin(spv::BuiltIn::WorkgroupId, 0), dtype)});
 }
 
 }  // namespace kiln::vulkan

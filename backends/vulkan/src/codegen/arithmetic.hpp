@@ -16,8 +16,12 @@ class Arithmetic {
   Id opaque_zero(DType dtype);
   /// The same integer, of which the driver then knows nothing.
   Id hide(Id value, DType dtype) { return apply(ir::Op::bit_or, dtype, {value, opaque_zero(dtype)}); }
+  /// As `hide`, but threads that agreed on the value are still known to.
+  Id hide_uniformly(Id value, DType dtype);
 
  private:
+  /// Would be the u32 `unused` in a group past the end of the grid; and so it is 0.
+  Id zero_instead_of(Id unused, DType dtype);
   Id boolean_op(ir::Op op, const Words& operands);
   Id integer_op(ir::Op op, DType dtype, const Words& operands);
   Id float_op(ir::Op op, DType dtype, const Words& operands);

@@ -48,7 +48,7 @@ Target intel_target() {
 }
 
 Target nvidia_target() {
-  Target target = desktop_target("nvidia", "");
+  Target target = desktop_target("nvidia", " nvidia");
   for (const Feature feature : {Feature::atomics_64bit, Feature::f32_atomic_add, Feature::f64_atomic_add}) {
     target.features.set(feature);
   }

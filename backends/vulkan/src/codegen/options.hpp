@@ -11,7 +11,10 @@ namespace option {
 inline constexpr std::string_view push_256 = "push_256";              // 256 bytes of push constants, in place of 128
 inline constexpr std::string_view aliased_shared = "aliased_shared";  // shared memory can be viewed as any type
 inline constexpr std::string_view reconvergence = "reconvergence";    // a subgroup meets again after a branch
-inline constexpr std::string_view lavapipe = "lavapipe";              // needs faults of that driver worked around
+
+// Drivers whose faults are worked around.
+inline constexpr std::string_view lavapipe = "lavapipe";
+inline constexpr std::string_view nvidia = "nvidia";
 
 // Each of these is followed by the bits of a float type: "nearest32".
 inline constexpr std::string_view nearest = "nearest";        // rounds to nearest even

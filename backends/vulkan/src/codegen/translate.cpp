@@ -1,7 +1,5 @@
 #include "codegen/translate.hpp"
 
-#include <algorithm>
-
 #include "codegen/matrices.hpp"
 #include "codegen/options.hpp"
 #include "kiln/ir/arguments.hpp"
@@ -28,16 +26,6 @@ bool uses_subgroups(const ir::Function& function) {
     found |= ir::info(instruction.op).needs == ir::Uniformity::subgroup;
   });
   return found;
-}
-
-/// NVIDIA's driver can get such a comparison wrong, unless it cannot see where the product comes from.
-bool orders_wrapped_product(const ir::Function& function, const Instruction& instruction) {
-  const auto may_wrap = [&](Value operand) {
-    const Instruction& source = function[operand];
-    return (source.op == ir::Op::mul || source.op == ir::Op::shl) && source.type.dtype == DType::i64 && !source.no_wrap;
-  };
-  return (instruction.op == ir::Op::lt || instruction.op == ir::Op::le) &&
-         std::ranges::any_of(instruction.operands, may_wrap);
 }
 
 class Translator {
@@ -248,7 +236,8 @@ class Translator {
     const DType dtype = function_.type(instruction.operands.back()).dtype;
     const int count = instruction.type.lanes;
     Ids all_operands = concat(instruction.operands);
-    if (orders_wrapped_product(function_, instruction)) {
+    if (is_nvidia_ && ir::is_comparison(instruction.op) && is_integer(dtype) && size_of(dtype) == 8) {
+      // Its driver can misjudge a comparison of a 64-bit product, if it sees where the operands come from.
       for (Id& operand : all_operands) operand = arithmetic_.hide(operand, dtype);
     }
     Ids results(count);
@@ -414,11 +403,17 @@ class Translator {
     spirv_.begin_block(labels.end);
   }
 
+  Id loop_bound(Value bound) {
+    // NVIDIA's driver can miscount the rounds when it reasons about a computed bound.
+    const bool is_hidden = is_nvidia_ && !function_.constant(bound);
+    return is_hidden ? arithmetic_.hide_uniformly(scalar(bound), function_.type(bound).dtype) : scalar(bound);
+  }
+
   void for_range(Value value, const Instruction& instruction) {
     const DType dtype = instruction.type.dtype;
-    const Id stop = scalar(instruction.operands[1]), step = scalar(instruction.operands[2]);
+    const Id stop = loop_bound(instruction.operands[1]), step = scalar(instruction.operands[2]);
     const Id variable = spirv_.variable(spv::StorageClass::Function, registers_.type(dtype));
-    spirv_.statement(Op::OpStore, {variable, scalar(instruction.operands[0])});
+    spirv_.statement(Op::OpStore, {variable, loop_bound(instruction.operands[0])});
     const auto body = [&] {
       const Id counter = spirv_.op(Op::OpLoad, registers_.type(dtype), {variable}), round = spirv_.new_label();
       held_[value].ids = Ids{counter};
@@ -437,6 +432,7 @@ class Translator {
   const Payload payload_;
   const bool spills_;
   const bool uses_subgroups_;
+  const bool is_nvidia_ = has_option(target_, option::nvidia);
 
   SpirvBuilder spirv_;
   Registers registers_{spirv_};

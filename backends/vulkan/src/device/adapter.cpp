@@ -171,6 +171,7 @@ std::string Adapter::options() const {
   std::vector<std::string> words;
   if (properties_.properties.limits.maxPushConstantsSize >= 256) words.emplace_back(option::push_256);
   if (is_lavapipe()) words.emplace_back(option::lavapipe);
+  if (properties_12_.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) words.emplace_back(option::nvidia);
   if (has_aliased_shared()) words.emplace_back(option::aliased_shared);
   if (reconvergence_.shaderMaximalReconvergence) words.emplace_back(option::reconvergence);
   add_float_mode(
