@@ -15,7 +15,7 @@ struct TileShape {
 // The widths in between let the tiles of more products fill whole waves of cores.
 // clang-format off
 constexpr auto tile_shapes = std::to_array<TileShape>({
-    {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 64, 1, 3}, {64, 128, 1, 1}, {64, 128, 1, 2},
+    {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 64, 1, 3}, {64, 128, 1, 1},
     {128, 32, 1, 1}, {128, 64, 1, 1}, {128, 128, 1, 1}, {128, 144, 1, 1}, {128, 192, 1, 1}, {128, 224, 1, 1}, {128, 256, 1, 1},
     {128, 128, 2, 1}, {128, 192, 2, 1}, {128, 224, 2, 1}, {128, 256, 2, 1},
 });
