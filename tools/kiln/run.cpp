@@ -140,6 +140,7 @@ void run(const RunOptions& options) {
   const Client client = options.device.empty() ? Client() : Client(options.device);
   const std::vector<Argument> arguments = make_arguments(client, function, options.arguments);
   std::vector<Output> outputs;
+  outputs.reserve(options.outputs.size());
   for (const std::string& text : options.outputs) outputs.push_back(parse_output(text, arguments));
 
   client.launch(function, choose_grid(options, function, arguments), arguments);
