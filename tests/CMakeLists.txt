@@ -43,3 +43,9 @@ endif()
 
 enable_testing()
 add_test(NAME kiln-tests COMMAND kiln-tests)
+
+# The fuzzers are a project apart. This target is never built: it gives `./dev lint` their flags.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(kiln-fuzzer-flags OBJECT EXCLUDE_FROM_ALL ${fuzzers})
+target_include_directories(kiln-fuzzer-flags PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(kiln-fuzzer-flags PRIVATE kiln fmt::fmt nlohmann_json::nlohmann_json)
