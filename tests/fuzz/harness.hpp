@@ -13,6 +13,8 @@ bool read_input(std::string_view input);
 /// For a step that must not fail once the input is accepted.
 auto must(auto step) noexcept { return step(); }
 
+// Each fuzzer is one file, and libFuzzer chooses the name.
+// NOLINTNEXTLINE(misc-definitions-in-headers, readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
     if (!read_input({reinterpret_cast<const char*>(data), size})) std::abort();
