@@ -145,6 +145,7 @@ TEST_CASE("the role kernel is right under any blocking", "[matmul][plans][roles]
   for (const Case& test : std::initializer_list<Case>{
            {DType::bf16, DType::bf16, {1, 392, 520, 136}, row_major, column_major, row_major},
            {DType::bf16, DType::bf16, {1, 136, 168, 512}, row_major, column_major, row_major},
+           {DType::f16, DType::f16, {1, 776, 104, 512}, column_major, row_major, row_major},
            {DType::f16, DType::f32, {2, 136, 264, 72}, column_major, row_major, row_major},
            {DType::bf16, DType::bf16, {1, 135, 261, 67}, odd_pitch, odd_pitch, odd_pitch},
            {DType::f16, DType::f16, {1, 20, 50, 1100}, padded_rows, padded_rows, scattered},

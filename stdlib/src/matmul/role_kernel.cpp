@@ -91,7 +91,7 @@ class RoleKernel {
         b_(launch, factors.b, planes_, tile.columns, tile.cluster),
         schedule_(launch, partition, band_rows / (tile.rows * tile.cluster)) {}
 
-  /// Two teams need more registers than an equal share, and only a whole team can give up its own.
+  /// Several teams need more registers than an equal share, and only a whole team can give up its own.
   bool trades_registers() const { return tile_.threads > team && tile_.resident == 1; }
   int loaders(int subgroup) const { return trades_registers() ? team : subgroup; }
 
@@ -101,8 +101,11 @@ class RoleKernel {
     output_.pass_gate();
     const Pipe pipe{a_.make_ring(stages_), b_.make_ring(stages_), Barriers(stages_, 1),
                     Barriers(stages_, tile_.threads / subgroup_size() * tile_.cluster)};
-    as_role({0, tile_.threads, trades_registers() ? 232 : 0}, [&] { multiply(pipe); });
-    as_role({tile_.threads, loaders(subgroup_size()), trades_registers() ? 40 : 0},
+    const auto [for_products, for_loads] = !trades_registers()        ? std::pair(0, 0)
+                                           : tile_.threads > 2 * team ? std::pair(160, 32)
+                                                                      : std::pair(232, 40);
+    as_role({0, tile_.threads, for_products}, [&] { multiply(pipe); });
+    as_role({tile_.threads, loaders(subgroup_size()), for_loads},
             [&] { when(local_id() == tile_.threads, [&] { load(pipe); }); });
   }
 

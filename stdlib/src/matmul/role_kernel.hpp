@@ -1,5 +1,6 @@
 // The persistent product for targets with bulk copies and role-wide matrix ops. One thread streams tiles of both
-// factors into a ring in shared memory; one or two runs of 128 threads multiply them, and store while the ring refills.
+// factors into a ring in shared memory; up to three runs of 128 threads multiply them, and store while the ring
+// refills.
 #pragma once
 
 #include "schedule.hpp"

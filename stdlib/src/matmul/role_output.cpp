@@ -10,6 +10,9 @@ namespace {
 constexpr int subgroup_rows = 16;
 constexpr int bulk_unit = 16;  // bytes
 
+/// The tallest tiles must leave room for one more stage.
+int scratch_row_bytes(const Blocking& tile) { return tile.rows > 128 ? 128 : 256; }
+
 }  // namespace
 
 Tensor as_bulk_tensor(const Tensor& x) {
@@ -24,7 +27,7 @@ Tensor as_bulk_tensor(const Tensor& x) {
 RoleOutput::Chunks::Chunks(const Blocking& tile, DType dtype)
     : columns(static_cast<int>(power_of_two_in(tile.columns, 128 / size_of(dtype)))),
       count(tile.columns / columns),
-      buffers(std::min(count, 256 / (columns * size_of(dtype)))),
+      buffers(std::min(count, scratch_row_bytes(tile) / (columns * size_of(dtype)))),
       swizzle(columns * size_of(dtype) > bulk_unit ? columns * size_of(dtype) : 0) {}
 
 // A bulk store writes whole units, so a row must end on one.

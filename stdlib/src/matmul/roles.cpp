@@ -18,6 +18,7 @@ constexpr auto tile_shapes = std::to_array<TileShape>({
     {64, 32, 1, 1}, {64, 64, 1, 1}, {64, 64, 1, 3}, {64, 128, 1, 1},
     {128, 32, 1, 1}, {128, 64, 1, 1}, {128, 128, 1, 1}, {128, 144, 1, 1}, {128, 192, 1, 1}, {128, 224, 1, 1}, {128, 256, 1, 1},
     {128, 128, 2, 1}, {128, 192, 2, 1}, {128, 224, 2, 1}, {128, 256, 2, 1},
+    {192, 192, 1, 1},
 });
 // clang-format on
 
@@ -126,10 +127,12 @@ void propose_roles(const Problem& problem, Plans& plans) {
   const bool stores_in_bulk = RoleOutput::stores_in_bulk(problem.out);
 
   for (const auto& [rows, columns, cluster, resident] : tile_shapes) {
-    // A width that is not whole boxes stores in short rows, which only a long k makes up for.
-    if (columns > 64 && columns % 64 != 0 && (problem.k() < 8 * depth || (columns < 192 && stays_transposed(b))))
+    // The odd shapes store more slowly, which only a long k makes up for.
+    if ((rows > 128 || (columns > 64 && columns % 64 != 0)) &&
+        (problem.k() < 8 * depth || (columns < 192 && stays_transposed(b))))
       continue;
-    const bool has_registers = columns <= (adds_outside_unit(problem.input(), planes) ? 192 : 256);
+    if (rows > 128 && (!stores_in_bulk || problem.m() < 4 * rows)) continue;
+    const bool has_registers = !adds_outside_unit(problem.input(), planes) || (rows <= 128 && columns <= 192);
     const int held_columns = held_rows(stays_transposed(b), columns);
     const bool has_whole_boxes = !stays_transposed(b) || (columns >= depth && held_columns % (depth * cluster) == 0);
     const bool is_mostly_used =
@@ -142,6 +145,7 @@ void propose_roles(const Problem& problem, Plans& plans) {
     if (resident > 1 && whole.units <= target.cores) continue;
     for (const int splits : split_counts(whole.units, target.cores / cluster, whole.steps, 4)) {
       tile.splits = splits;
+      if (splits > 1 && rows > 128) continue;
       if (role_stages(target, tile, stays_transposed(b), planes,
                       splits > 1 ? problem.accumulator() : problem.out.dtype()) < 2)
         continue;

@@ -26,7 +26,7 @@ struct Unit {
 
 class Schedule {
  public:
-  /// Units go down bands of `band` tiles, a power of two, so that those that run together share much of both factors.
+  /// Units go down bands of `band` tiles, so that those that run together share much of both factors.
   Schedule(Launch& launch, const Partition& partition, int band);
 
   /// The type of every number here: u32, unless that is too small.
