@@ -116,6 +116,26 @@ bool can_serve(const Problem& problem) {
          target.has(Feature::roles);
 }
 
+bool is_possible(const Problem& problem, const TileShape& shape, int depth) {
+  const auto [rows, columns, cluster, resident] = shape;
+  const bool has_registers = !adds_outside_unit(problem.input(), planes_of(problem)) || (rows <= 128 && columns <= 192);
+  const bool has_whole_boxes =
+      !stays_transposed(problem.right()) || (columns >= depth && held_rows(true, columns) % (depth * cluster) == 0);
+  return has_registers && has_whole_boxes && (cluster == 1 || problem.target().has(Feature::clusters));
+}
+
+/// Every plan that is tried costs a compilation, so shapes that cannot win are left out.
+bool is_promising(const Problem& problem, const TileShape& shape, int depth) {
+  const auto [rows, columns, cluster, resident] = shape;
+  // The odd shapes store more slowly, which only a long k makes up for.
+  const bool is_odd = rows > 128 || (columns > 64 && columns % 64 != 0);
+  if (is_odd && (problem.k() < 8 * depth || (columns < 192 && stays_transposed(problem.right())))) return false;
+  if (rows > 128 && (!RoleOutput::stores_in_bulk(problem.out) || problem.m() < 4 * rows)) return false;
+  const bool fills_rows = rows == 64 || problem.m() > rows * cluster / 2;
+  const bool fills_columns = columns <= 64 || problem.n() > columns / 2;
+  return fills_rows && fills_columns;
+}
+
 }  // namespace
 
 void propose_roles(const Problem& problem, Plans& plans) {
@@ -126,20 +146,9 @@ void propose_roles(const Problem& problem, Plans& plans) {
   const double preparation = preparation_cycles(problem, a, b);
   const bool stores_in_bulk = RoleOutput::stores_in_bulk(problem.out);
 
-  for (const auto& [rows, columns, cluster, resident] : tile_shapes) {
-    // The odd shapes store more slowly, which only a long k makes up for.
-    if ((rows > 128 || (columns > 64 && columns % 64 != 0)) &&
-        (problem.k() < 8 * depth || (columns < 192 && stays_transposed(b))))
-      continue;
-    if (rows > 128 && (!stores_in_bulk || problem.m() < 4 * rows)) continue;
-    const bool has_registers = !adds_outside_unit(problem.input(), planes) || (rows <= 128 && columns <= 192);
-    const int held_columns = held_rows(stays_transposed(b), columns);
-    const bool has_whole_boxes = !stays_transposed(b) || (columns >= depth && held_columns % (depth * cluster) == 0);
-    const bool is_mostly_used =
-        (rows == 64 || problem.m() > rows * cluster / 2) && (columns <= 64 || problem.n() > columns / 2);
-    if (!has_registers || !has_whole_boxes || !is_mostly_used || (cluster > 1 && !target.has(Feature::clusters)))
-      continue;
-
+  for (const TileShape& shape : tile_shapes) {
+    if (!is_possible(problem, shape, depth) || !is_promising(problem, shape, depth)) continue;
+    const auto [rows, columns, cluster, resident] = shape;
     Blocking tile{rows, columns, depth, rows / RoleAccumulator::rows * RoleAccumulator::threads, 1, cluster, resident};
     const Partition whole(problem, tile);
     if (resident > 1 && whole.units <= target.cores) continue;
