@@ -16,7 +16,7 @@ u64 setting(const char* name, u64 otherwise) {
   return text == nullptr ? otherwise : std::stoull(text);
 }
 
-void compare_random_kernels(const Client& client, u64 default_count) {
+void compare_random_kernels(const Client& client, u64 first, u64 count) {
   const Target& target = client.target();
   const bool has_types = std::ranges::all_of(all_dtypes, [&](DType dtype) { return has_type(target, dtype); });
   if (!has_types || !target.has(Feature::atomics_64bit)) SKIP("random kernels need every type, and 64-bit atomics");
@@ -33,7 +33,6 @@ void compare_random_kernels(const Client& client, u64 default_count) {
     }
   };
 
-  const u64 first = setting("KILN_FUZZ_SEED", 0), count = setting("KILN_FUZZ_COUNT", default_count);
   for (u64 seed = first; seed < first + count; ++seed) {
     Recipe recipe{seed, 6 + static_cast<int>(seed % 19), target.has(Feature::ieee_arithmetic)};
     std::optional<std::string> fault = difference(recipe);
@@ -49,17 +48,26 @@ void compare_random_kernels(const Client& client, u64 default_count) {
   }
 }
 
+void compare_chosen_kernels(const Client& client, u64 default_count) {
+  compare_random_kernels(client, setting("KILN_FUZZ_SEED", 0), setting("KILN_FUZZ_COUNT", default_count));
+}
+
 }  // namespace
 
 TEST_CASE("random kernels mean the same after the passes", "[conformance][fuzz][fuzz-passes]") {
   const bool has_features = GENERATE(true, false);
   CAPTURE(has_features);
-  compare_random_kernels(lowering_interpreter(has_features), 200);
+  compare_chosen_kernels(lowering_interpreter(has_features), 200);
 }
 
 TEST_CASE("random kernels mean the same on every device", "[conformance][fuzz][fuzz-devices]") {
   const Client client = each_device();
-  if (!client.target().has(Feature::sanitizer)) compare_random_kernels(client, 60);
+  if (!client.target().has(Feature::sanitizer)) compare_chosen_kernels(client, 60);
+}
+
+TEST_CASE("random kernels that mislead NVIDIA's Vulkan driver come out right", "[fuzz][vulkan]") {
+  const Client client = device_or_skip("vulkan");
+  for (const u64 seed : {100089, 100323, 100933, 103283}) compare_random_kernels(client, seed, 1);
 }
 
 }  // namespace kiln::test

@@ -28,6 +28,13 @@ bool uses_subgroups(const ir::Function& function) {
   return found;
 }
 
+/// NVIDIA's driver can get sums with such a result wrong, if it knows how the result was made.
+bool misleads_nvidia(const Instruction& instruction, DType operand) {
+  if (!is_integer(instruction.type.dtype)) return false;
+  if (instruction.op == ir::Op::cast) return operand == DType::boolean;
+  return instruction.op == ir::Op::rem && size_of(operand) == 8;
+}
+
 class Translator {
  public:
   Translator(const ir::Function& function, const Target& target)
@@ -247,6 +254,8 @@ class Translator {
       results[lane] = instruction.op == ir::Op::cast
                           ? arithmetic_.cast(operands[0], dtype, instruction.type.dtype)
                           : arithmetic_.apply(instruction.op, dtype, operands, instruction.fast);
+      if (is_nvidia_ && misleads_nvidia(instruction, dtype))
+        results[lane] = arithmetic_.hide_uniformly(results[lane], instruction.type.dtype);
     }
     return results;
   }
