@@ -36,7 +36,6 @@ class Edit {
   void replace(const Operand& replacement);
   void replace(ir::Value replacement);
   void remove() { is_kept_ = false; }
-  bool is_kept() const { return is_kept_; }
 
   /// Rewrites the instructions of one of its scopes into the place where the DSL is recording, leaving the scope empty.
   void splice(int arm);

@@ -73,7 +73,6 @@ class AnyView {
   DType dtype() const { return array_.type.dtype; }
   int rank() const { return static_cast<int>(shape_.size()); }
   bool is_contiguous() const { return contiguous_; }
-  bool is_writable() const { return writable_; }
   Val<i64> size() const { return Val<i64>(size_); }
   /// A negative axis counts from the end.
   Val<i64> extent(int axis, Site site = Site::here()) const;

@@ -48,9 +48,6 @@ struct Footprint {
   i64 last = -1;
 
   i64 size() const { return last - first + 1; }
-  bool meets(const Footprint& other) const {
-    return size() > 0 && other.size() > 0 && first <= other.last && other.first <= last;
-  }
 };
 
 class Layout {
