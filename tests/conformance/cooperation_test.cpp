@@ -86,7 +86,12 @@ void exchange(In<i64> x, Out<i64> out) {
                                       cast<i64>(subgroup_max(cast<f32>(own))),
                                       subgroup_prefix_sum(own),
                                       subgroup_prefix_sum(own, Scan::exclusive),
-                                      subgroup_prefix_max(own)};
+                                      subgroup_prefix_max(own),
+                                      subgroup_prefix_min(own),
+                                      subgroup_and(own, 2),
+                                      subgroup_product(own | 1),
+                                      subgroup_prefix_product(own | 1, Scan::exclusive),
+                                      lane_product(concat(own, own + 1, own - 1))};
   out.write({i, 0}, concat(results));
 }
 
@@ -96,6 +101,11 @@ std::vector<i64> expected_exchange(std::span<const i64> all, i64 subgroup, int t
   for (int i = 0; i < size; ++i) ballot |= u64{all[i] % 3 == 0} << i;
   const bool has_five = std::ranges::count(all, 5) != 0;
   const auto sum = [&](int count) { return std::reduce(all.begin(), all.begin() + count); };
+  const auto odd_product = [&](int count) {
+    u64 product = 1;
+    for (const i64 factor : all.first(count)) product *= static_cast<u64>(factor | 1);
+    return static_cast<i64>(product);
+  };
   return {subgroup,
           t,
           t == 0,
@@ -114,7 +124,12 @@ std::vector<i64> expected_exchange(std::span<const i64> all, i64 subgroup, int t
           std::ranges::max(all),
           sum(t + 1),
           sum(t),
-          std::ranges::max(all.first(t + 1))};
+          std::ranges::max(all.first(t + 1)),
+          std::ranges::min(all.first(t + 1)),
+          all[t] & all[t ^ 1],
+          odd_product(size),
+          odd_product(t),
+          all[t] * (all[t] + 1) * (all[t] - 1)};
 }
 
 void reverse_triples(In<Dyn> x, Out<Dyn> out) {
