@@ -42,11 +42,15 @@ bool Target::has(const MatrixShape& shape) const {
   return std::ranges::find(matrix_shapes, shape) != matrix_shapes.end();
 }
 
-std::string to_string(const Target& target) {
-  std::vector<std::string_view> features;
+std::vector<std::string_view> feature_names(const Target& target) {
+  std::vector<std::string_view> names;
   for (int i = 0; i < feature_count; ++i) {
-    if (target.has(static_cast<Feature>(i))) features.push_back(to_string(static_cast<Feature>(i)));
+    if (target.has(static_cast<Feature>(i))) names.push_back(to_string(static_cast<Feature>(i)));
   }
+  return names;
+}
+
+std::string to_string(const Target& target) {
   std::vector<std::string> shapes;
   shapes.reserve(target.matrix_shapes.size());
   for (const auto& [m, n, k, input, accumulator] : target.matrix_shapes) {
@@ -67,7 +71,7 @@ std::string to_string(const Target& target) {
   line("local bytes", target.local_bytes);
   line("cache line bytes", target.cache_line_bytes);
   line("cache bytes", target.cache_bytes);
-  line("features", fmt::to_string(fmt::join(features, " ")));
+  line("features", fmt::to_string(fmt::join(feature_names(target), " ")));
   line("matrix shapes", fmt::to_string(fmt::join(shapes, " ")));
   line("options", target.options);
   return text;

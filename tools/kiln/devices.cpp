@@ -21,10 +21,6 @@ void try_to_add(Json& entry, const std::function<Json()>& describe) {
 }
 
 Json describe(const Target& target) {
-  std::vector<std::string_view> features;
-  for (int i = 0; i < feature_count; ++i) {
-    if (target.has(static_cast<Feature>(i))) features.push_back(to_string(static_cast<Feature>(i)));
-  }
   std::vector<std::string> shapes;
   shapes.reserve(target.matrix_shapes.size());
   for (const MatrixShape& s : target.matrix_shapes) {
@@ -40,7 +36,7 @@ Json describe(const Target& target) {
           {"shared_bytes", target.shared_bytes},
           {"local_bytes", target.local_bytes},
           {"cache_bytes", target.cache_bytes},
-          {"features", features},
+          {"features", feature_names(target)},
           {"matrix_shapes", shapes}};
 }
 

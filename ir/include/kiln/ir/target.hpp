@@ -109,4 +109,6 @@ struct Target {
 /// Every field, a line each. Equal text means equal targets.
 std::string to_string(const Target& target);
 
+std::vector<std::string_view> feature_names(const Target& target);
+
 }  // namespace kiln
